@@ -1,0 +1,52 @@
+# `make` builds the libraries into target/release; `make help` lists the other targets.
+# Targets install the Debian packages that they need, unless KEEL_SKIP_INSTALL=1.
+
+CARGO ?= cargo
+TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+OUT := $(TARGET_DIR)/release
+WARNINGS := -Wall -Wextra -Werror
+NEED := scripts/need
+export KEEL_SKIP_INSTALL
+
+BUILD_PACKAGES := libhwloc-dev pkg-config
+TEST_PACKAGES := libgtest-dev
+
+# Cargo and apt each take a lock of their own.
+.NOTPARALLEL:
+.PHONY: all libkeel header test lint format clean help
+
+all: libkeel ## Build the libraries
+
+libkeel:
+	@$(NEED) $(BUILD_PACKAGES)
+	$(CARGO) build --release --locked
+	ln -sf libkeel.so $(OUT)/libkeel.so.0
+
+header: ## Regenerate include/keel.h
+	@generated=$$($(CARGO) check --message-format=json-render-diagnostics | \
+	  sed -n 's/.*KEEL_BUILD_TARGET.*"out_dir":"\([^"]*\)".*/\1/p')/keel.h && \
+	  { cmp -s "$$generated" include/keel.h || cp "$$generated" include/keel.h; }
+
+test: all ## Run the Rust, C and C++ tests
+	@$(NEED) $(TEST_PACKAGES)
+	$(CARGO) test --release --locked
+
+C_SOURCES = $(filter-out include/keel.h,$(shell git ls-files -co --exclude-standard '*.c' '*.cc' '*.h' '*.hpp'))
+
+lint: ## Check formatting and run clippy
+	@$(NEED) $(BUILD_PACKAGES) clang-format
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	@clang-format --dry-run -Werror $(C_SOURCES)
+
+format: ## Format the Rust, C and C++ sources
+	$(CARGO) fmt
+	@clang-format -i $(C_SOURCES)
+
+clean: ## Remove all that was built
+	$(CARGO) clean
+
+help:
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 18
+
+include $(sort $(wildcard mk/*.mk))

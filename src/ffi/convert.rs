@@ -1,0 +1,166 @@
+//! Checked conversions of what C passes in and gets back. `what` names the argument in messages.
+
+use std::ffi::{CString, c_char};
+use std::mem::MaybeUninit;
+use std::slice;
+
+use super::status::guard;
+use crate::error::{Error, Result, error};
+use crate::text::check_length;
+
+/// No options struct will ever be this large, so a larger `size` was never set.
+const MAX_OPTIONS_BYTES: usize = 4096;
+
+#[cold]
+pub(super) fn null_error(what: &str) -> Error {
+    error!(Argument, "{what} is NULL")
+}
+
+/// A callback that must be given.
+#[inline]
+pub(super) fn required<T>(value: Option<T>, what: &str) -> Result<T> {
+    value.ok_or_else(|| null_error(what))
+}
+
+/// # Safety
+/// `pointer` is null, or valid to read for `'a`.
+#[inline]
+pub(super) unsafe fn reference<'a, T>(pointer: *const T, what: &str) -> Result<&'a T> {
+    // SAFETY: the caller's promise.
+    required(unsafe { pointer.as_ref() }, what)
+}
+
+/// # Safety
+/// `pointer` is null, or valid and not used elsewhere for `'a`.
+#[inline]
+pub(super) unsafe fn exclusive<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mut T> {
+    // SAFETY: the caller's promise.
+    required(unsafe { pointer.as_mut() }, what)
+}
+
+/// An output, to be checked before any work is done and written once nothing can fail.
+///
+/// # Safety
+/// `pointer` is null, or valid to write for `'a`.
+#[inline]
+pub(super) unsafe fn output<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mut MaybeUninit<T>> {
+    // SAFETY: the caller's promise; `MaybeUninit` asks nothing of the contents.
+    unsafe { exclusive(pointer.cast(), what) }
+}
+
+/// An array of at most `limit` items; it may be null if it is empty.
+///
+/// # Safety
+/// `items` is null, or valid to read for `count` items and `'a`, if `count` is within the limit.
+#[inline]
+pub(super) unsafe fn array<'a, T>(
+    items: *const T,
+    count: usize,
+    what: &str,
+    limit: usize,
+) -> Result<&'a [T]> {
+    match count {
+        0 => Ok(&[]),
+        _ if count > limit => Err(error!(
+            Limit,
+            "{what} has {count} items; the limit is {limit}"
+        )),
+        _ if items.is_null() => Err(null_error(what)),
+        // SAFETY: the caller's promise.
+        _ => Ok(unsafe { slice::from_raw_parts(items, count) }),
+    }
+}
+
+/// UTF-8 text of at most `limit` bytes. Longer text is refused without being read to its end.
+///
+/// # Safety
+/// `text` is null, or a C string that is valid for `'a`.
+#[inline]
+pub(super) unsafe fn text<'a>(text: *const c_char, what: &str, limit: usize) -> Result<&'a str> {
+    if text.is_null() {
+        return Err(null_error(what));
+    }
+    // SAFETY: `strnlen` stops at the NUL, so these bytes belong to the string.
+    let bytes = unsafe { slice::from_raw_parts(text.cast(), libc::strnlen(text, limit + 1)) };
+    check_length(bytes, what, limit)?;
+    str::from_utf8(bytes).map_err(|bad| {
+        error!(
+            Argument,
+            "{what} is not UTF-8 at byte {}",
+            bad.valid_up_to()
+        )
+    })
+}
+
+/// [`text`] that may be null.
+///
+/// # Safety
+/// As for [`text`].
+pub(super) unsafe fn optional_text<'a>(
+    pointer: *const c_char,
+    what: &str,
+    limit: usize,
+) -> Result<Option<&'a str>> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null())
+        .then(|| unsafe { text(pointer, what, limit) })
+        .transpose()
+}
+
+/// Text for the caller to pass to `keel_text_free`.
+pub(super) fn owned_text(text: &str) -> *mut c_char {
+    CString::new(text.replace('\0', "\\0"))
+        .unwrap_or_default()
+        .into_raw()
+}
+
+/// Reads an options struct that starts with its own size. Fields that the caller's header lacks
+/// are zero, and fields that this library lacks must be.
+///
+/// # Safety
+/// `T` is such a struct, valid for any bytes. `options` is null, or valid for the size it states.
+pub(super) unsafe fn sized_options<T>(options: *const T, what: &str) -> Result<T> {
+    let mut read = MaybeUninit::<T>::zeroed();
+    if !options.is_null() {
+        // SAFETY: the struct starts with its size.
+        let size = unsafe { options.cast::<usize>().read() };
+        if !(size_of::<usize>()..=MAX_OPTIONS_BYTES).contains(&size) || size % align_of::<T>() != 0
+        {
+            return Err(error!(
+                Argument,
+                "{what}.size is {size}; set it to the struct's sizeof"
+            ));
+        }
+        let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
+        // SAFETY: the caller's struct has `size` bytes, and `read` has room for `known`.
+        let unknown = unsafe {
+            bytes.copy_to_nonoverlapping(read.as_mut_ptr().cast(), known);
+            slice::from_raw_parts(bytes.add(known), size - known)
+        };
+        if unknown.iter().any(|&byte| byte != 0) {
+            return Err(error!(
+                Unsupported,
+                "{what} sets a field from a later version of Keel"
+            ));
+        }
+    }
+    // SAFETY: `T` is valid for any bytes.
+    Ok(unsafe { read.assume_init() })
+}
+
+/// Gives `value` to C as a handle.
+pub(super) fn into_handle<T>(value: T) -> *mut T {
+    Box::into_raw(Box::new(value))
+}
+
+/// The whole body of a `_free` export.
+///
+/// # Safety
+/// `handle` is null, or came from [`into_handle`] and is not used again.
+pub(super) unsafe fn free_handle<T>(handle: *mut T) {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        drop((!handle.is_null()).then(|| unsafe { Box::from_raw(handle) }));
+        Ok(())
+    });
+}

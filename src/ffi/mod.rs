@@ -1,0 +1,14 @@
+//! The C ABI. These functions only convert and guard; `include/keel.h` is generated from them.
+//!
+//! # Safety
+//! Every pointer argument is null or valid for what its function's comment says, and the rules at
+//! the top of `keel.h` hold.
+
+#![allow(non_camel_case_types, clippy::missing_safety_doc)]
+
+// cbindgen writes the header in this order.
+pub mod library;
+
+pub mod status;
+
+mod convert;

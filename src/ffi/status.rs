@@ -1,0 +1,206 @@
+//! Statuses, the calling thread's last error, and the panic guard.
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use super::convert::owned_text;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::sys::ExitHook;
+
+/// `KEEL_OK` or one of the `KEEL_ERROR_` numbers. Later versions may add numbers.
+pub type keel_status = c_int;
+
+/// Success.
+pub const KEEL_OK: keel_status = 0;
+/// An argument is NULL, malformed or out of range.
+pub const KEEL_ERROR_ARGUMENT: keel_status = 1;
+/// An input is past one of the stated limits.
+pub const KEEL_ERROR_LIMIT: keel_status = 2;
+/// Nothing has that name or id.
+pub const KEEL_ERROR_NOT_FOUND: keel_status = 3;
+/// The inputs are valid alone, but clash with each other or with what exists.
+pub const KEEL_ERROR_CONFLICT: keel_status = 4;
+/// The call is not allowed here or now.
+pub const KEEL_ERROR_STATE: keel_status = 5;
+/// A task or another callback failed.
+pub const KEEL_ERROR_CALLBACK: keel_status = 6;
+/// A launch's barrier broke.
+pub const KEEL_ERROR_BARRIER: keel_status = 7;
+/// The operating system refused something.
+pub const KEEL_ERROR_SYSTEM: keel_status = 8;
+/// This build or this host lacks what the call needs.
+pub const KEEL_ERROR_UNSUPPORTED: keel_status = 9;
+/// A bug in Keel.
+pub const KEEL_ERROR_INTERNAL: keel_status = 10;
+
+/// The message of the calling thread's latest failure, or "" if it has had none. It is borrowed
+/// until the thread's next failure or its exit.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_last_error() -> *const c_char {
+    let message = LAST_ERROR.with(|last| last.message.get());
+    if message.is_null() {
+        c"".as_ptr()
+    } else {
+        message
+    }
+}
+
+/// Gives a task's or another callback's failure a message, and returns `KEEL_ERROR_CALLBACK`:
+/// write `return keel_fail("why");`. The callback may return any other non-zero code instead. One
+/// that returns the status of a Keel call that failed passes on that call's message by itself.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_fail(message: *const c_char) -> keel_status {
+    guard(|| {
+        // SAFETY: a non-null `message` is a C string.
+        let message = (!message.is_null()).then(|| unsafe { CStr::from_ptr(message) });
+        let message = message.unwrap_or_default().to_string_lossy();
+        Err(Error::new(ErrorKind::Callback, message))
+    })
+}
+
+struct LastError {
+    /// Null, or from `CString::into_raw`.
+    message: Cell<*mut c_char>,
+    status: Cell<keel_status>,
+    count: Cell<u64>,
+}
+
+impl LastError {
+    fn set_message(&self, message: *mut c_char) {
+        let previous = self.message.replace(message);
+        if !previous.is_null() {
+            // SAFETY: see the field.
+            drop(unsafe { CString::from_raw(previous) });
+        }
+    }
+}
+
+thread_local! {
+    static LAST_ERROR: LastError = const {
+        LastError {
+            message: Cell::new(ptr::null_mut()),
+            status: Cell::new(KEEL_OK),
+            count: Cell::new(0),
+        }
+    };
+}
+
+static FREE_LAST_ERROR: ExitHook =
+    ExitHook::new(|| LAST_ERROR.with(|last| last.set_message(ptr::null_mut())));
+
+/// Runs the body of an export, and turns its error or panic into a status and a message.
+#[inline]
+pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> keel_status {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => KEEL_OK,
+        Ok(Err(error)) => record(error),
+        Err(panic) => record(panic_error(panic)),
+    }
+}
+
+/// [`guard`] for an export that returns its value directly, and `fallback` if it fails.
+#[inline]
+pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> Result<T>) -> T {
+    let mut value = fallback;
+    guard(|| body().map(|result| value = result));
+    value
+}
+
+/// How a C callback failed.
+pub(super) struct CallbackFailure {
+    pub(super) code: c_int,
+    /// Empty if the callback gave none.
+    pub(super) message: String,
+}
+
+/// Runs a C callback that returns non-zero to fail, and collects the message that it gave.
+#[inline]
+pub(super) fn call_back(callback: impl FnOnce() -> c_int) -> Result<(), CallbackFailure> {
+    let errors_before = LAST_ERROR.with(|last| last.count.get());
+    match callback() {
+        0 => Ok(()),
+        code => Err(callback_failure(code, errors_before)),
+    }
+}
+
+#[cold]
+fn callback_failure(code: c_int, errors_before: u64) -> CallbackFailure {
+    // An older error, or one that the callback dealt with and did not return, is not the cause.
+    let is_cause = LAST_ERROR.with(|last| {
+        last.count.get() != errors_before
+            && [code, KEEL_ERROR_CALLBACK].contains(&last.status.get())
+    });
+    // SAFETY: `keel_last_error` gives a C string, which is copied at once.
+    let message = is_cause.then(|| unsafe { CStr::from_ptr(keel_last_error()) });
+    let message = message.unwrap_or_default().to_string_lossy().into_owned();
+    CallbackFailure { code, message }
+}
+
+#[cold]
+fn record(error: Error) -> keel_status {
+    let status = status_of(error.kind());
+    FREE_LAST_ERROR.arm();
+    LAST_ERROR.with(|last| {
+        last.set_message(owned_text(error.message()));
+        last.status.set(status);
+        last.count.set(last.count.get() + 1);
+    });
+    status
+}
+
+#[cold]
+fn panic_error(panic: Box<dyn std::any::Any + Send>) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+    error!(
+        Internal,
+        "a bug in Keel: {}",
+        text.unwrap_or("unknown panic")
+    )
+}
+
+fn status_of(kind: ErrorKind) -> keel_status {
+    match kind {
+        ErrorKind::Argument => KEEL_ERROR_ARGUMENT,
+        ErrorKind::Limit => KEEL_ERROR_LIMIT,
+        ErrorKind::NotFound => KEEL_ERROR_NOT_FOUND,
+        ErrorKind::Conflict => KEEL_ERROR_CONFLICT,
+        ErrorKind::State => KEEL_ERROR_STATE,
+        ErrorKind::Callback => KEEL_ERROR_CALLBACK,
+        ErrorKind::Barrier => KEEL_ERROR_BARRIER,
+        ErrorKind::System => KEEL_ERROR_SYSTEM,
+        ErrorKind::Unsupported => KEEL_ERROR_UNSUPPORTED,
+        ErrorKind::Internal => KEEL_ERROR_INTERNAL,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_a_message() {
+        assert_eq!(guard(|| panic!("at {}", 7)), KEEL_ERROR_INTERNAL);
+        // SAFETY: it is a C string, and no failure follows.
+        assert_eq!(
+            unsafe { CStr::from_ptr(keel_last_error()) },
+            c"a bug in Keel: at 7"
+        );
+    }
+
+    #[test]
+    fn a_callback_is_blamed_only_for_the_error_that_it_returns() {
+        let refuse = || guard(|| Err(error!(Limit, "too many")));
+        let message = |callback: &dyn Fn() -> c_int| call_back(callback).err().unwrap().message;
+        assert_eq!(message(&refuse), "too many");
+        assert_eq!(message(&|| KEEL_ERROR_LIMIT), "");
+        assert_eq!(message(&|| refuse() + 40), "");
+        // SAFETY: the argument is a C string.
+        assert_eq!(
+            message(&|| unsafe { keel_fail(c"why".as_ptr()) } + 40),
+            "why"
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! The host-side core of an ML framework.
+//!
+//! Each module is a safe Rust API for one part. [`ffi`] exports them all through the C ABI that
+//! `include/keel.h` declares.
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("Keel supports Linux only");
+
+mod ambient;
+mod error;
+pub mod ffi;
+mod sys;
+mod text;
+
+pub use error::{Error, ErrorKind, Result};

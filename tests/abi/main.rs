@@ -1,0 +1,7 @@
+//! What the built libraries and the committed header look like from outside.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod header;
+mod linkage;
