@@ -5,6 +5,7 @@ CARGO ?= cargo
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 OUT := $(TARGET_DIR)/release
 WARNINGS := -Wall -Wextra -Werror
+LINK_KEEL := -L$(OUT) -lkeel -Wl,-rpath,'$$ORIGIN'
 NEED := scripts/need
 export KEEL_SKIP_INSTALL
 
@@ -30,6 +31,10 @@ header: ## Regenerate include/keel.h
 test: all ## Run the Rust, C and C++ tests
 	@$(NEED) $(TEST_PACKAGES)
 	$(CARGO) test --release --locked
+
+# benches/NAME.cc builds into $(OUT)/bench-NAME; a target may set BENCH_FLAGS for itself.
+$(OUT)/bench-%: benches/%.cc $(wildcard benches/*.h include/*.h* include/keel/*) | libkeel
+	$(CXX) -std=c++17 -O2 $(WARNINGS) -pthread -Iinclude $< -o $@ $(LINK_KEEL) $(BENCH_FLAGS)
 
 C_SOURCES = $(filter-out include/keel.h,$(shell git ls-files -co --exclude-standard '*.c' '*.cc' '*.h' '*.hpp'))
 

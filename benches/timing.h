@@ -1,0 +1,36 @@
+// What the benchmarks share: a clock, a median, and a timer for short operations.
+#pragma once
+
+#include <time.h>
+
+#include <algorithm>
+#include <vector>
+
+inline double NowNs(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec now;
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1e9 + now.tv_nsec;
+}
+
+inline double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
+// Stops the compiler from dropping the work that made `value`.
+template <typename T>
+inline void Keep(const T& value) {
+  asm volatile("" : : "r,m"(value) : "memory");
+}
+
+// Nanoseconds for one call of `operation`: the median of `rounds` batches of `calls` calls.
+template <typename Operation>
+double NsPerCall(long calls, Operation operation, int rounds = 15) {
+  std::vector<double> batches;
+  for (int round = 0; round < rounds; ++round) {
+    const double start = NowNs();
+    for (long call = 0; call < calls; ++call) operation();
+    batches.push_back((NowNs() - start) / calls);
+  }
+  return Median(batches);
+}
