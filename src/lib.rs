@@ -7,6 +7,7 @@
 compile_error!("Keel supports Linux only");
 
 mod ambient;
+pub mod config;
 mod error;
 pub mod ffi;
 mod sys;
