@@ -12,5 +12,6 @@ mod error;
 pub mod ffi;
 mod sys;
 mod text;
+pub mod topology;
 
 pub use error::{Error, ErrorKind, Result};

@@ -39,6 +39,7 @@ extern "C" fn watch() {
 
 extern "C" fn in_child() {
     GENERATION.fetch_add(1, Ordering::Relaxed);
+    super::affinity::after_fork();
 }
 
 /// A value that is made on first use, and again in each forked child. Nobody waits for it: threads

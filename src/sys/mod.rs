@@ -1,5 +1,7 @@
 //! Every call that depends on the operating system or the CPU.
 
+pub(crate) mod affinity;
+mod cpu_set;
 mod exit_hook;
 pub(crate) mod fork;
 pub(crate) mod futex;

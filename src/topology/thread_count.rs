@@ -1,0 +1,153 @@
+//! How many threads to use when nobody says. A first launch gets here, so it must not load hwloc.
+
+use std::fs;
+use std::path::Path;
+
+use super::CpuSet;
+use super::quota::cpu_quota;
+use crate::sys::fork::PerProcess;
+use crate::text::env_parsed;
+
+/// The most threads that a pool may have.
+pub const MAX_THREADS: usize = 4096;
+
+const VARIABLES: [&str; 3] = ["KEEL_NUM_THREADS", "TVM_NUM_THREADS", "OMP_NUM_THREADS"];
+
+/// A number of threads, the caller included, and where it came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThreadCount {
+    /// From 1 to [`MAX_THREADS`].
+    pub threads: usize,
+    /// A phrase such as `OMP_NUM_THREADS=4` or `8 physical cores`.
+    pub reason: String,
+}
+
+/// The first usable of `KEEL_NUM_THREADS`, `TVM_NUM_THREADS` and `OMP_NUM_THREADS`, which are read
+/// once in each process; otherwise the physical cores among `cpus`, capped by the cgroup's quota.
+pub fn default_thread_count(cpus: &CpuSet) -> ThreadCount {
+    requested().unwrap_or_else(|| machine_count(Path::new("/"), cpus))
+}
+
+/// How many threads can run at once on `cpus`, given the cgroup's quota; at least 1.
+pub fn cpu_capacity(cpus: &CpuSet) -> usize {
+    let quota = cpu_quota(Path::new("/"));
+    cpus.len().clamp(1, quota.unwrap_or(usize::MAX))
+}
+
+/// The count that the environment asks for.
+pub(super) fn requested() -> Option<ThreadCount> {
+    // Kept, so that a bad value is reported once however many pools there are.
+    static REQUESTED: PerProcess<Option<ThreadCount>> = PerProcess::new();
+    let read = |name| {
+        let accepted = format!("a whole number from 1 to {MAX_THREADS}");
+        let threads = env_parsed(name, &accepted, parse_count)?;
+        let reason = format!("{name}={threads}");
+        Some(ThreadCount { threads, reason })
+    };
+    REQUESTED
+        .get_or_init(|| VARIABLES.into_iter().find_map(read))
+        .clone()
+}
+
+/// OpenMP takes a count for each level of nesting; the first is the outermost.
+fn parse_count(text: &str) -> Option<usize> {
+    let levels = text
+        .split_terminator(',')
+        .map(|level| level.trim().parse().ok());
+    let outermost = *levels.collect::<Option<Vec<usize>>>()?.first()?;
+    (1..=MAX_THREADS).contains(&outermost).then_some(outermost)
+}
+
+fn machine_count(root: &Path, cpus: &CpuSet) -> ThreadCount {
+    one_per_core(physical_cores(root, cpus), cpu_quota(root))
+}
+
+/// A thread for each of `cores`, as far as the quota goes.
+pub(super) fn one_per_core(cores: usize, quota: Option<usize>) -> ThreadCount {
+    let reason = format!("{cores} physical core{}", if cores == 1 { "" } else { "s" });
+    let (threads, reason) = match quota {
+        Some(quota) if quota < cores => {
+            (quota, format!("a cgroup CPU quota of {quota}, on {reason}"))
+        }
+        _ => (cores, reason),
+    };
+    let threads = threads.clamp(1, MAX_THREADS);
+    ThreadCount { threads, reason }
+}
+
+/// A CPU whose siblings are not listed counts as a core.
+fn physical_cores(root: &Path, cpus: &CpuSet) -> usize {
+    let mut counted = CpuSet::default();
+    let mut cores = 0;
+    for cpu in cpus.iter() {
+        if !counted.contains(cpu) {
+            cores += 1;
+            let path = format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            let list = fs::read_to_string(root.join(path)).unwrap_or_default();
+            counted.extend(CpuSet::from_list(&list).unwrap_or_default().iter());
+        }
+    }
+    cores
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::mock_root::mock_root;
+    use super::*;
+
+    /// Four cores, with CPUs n and n + 4 on each.
+    fn count(cpus: &str, cpu_max: &str) -> (usize, String) {
+        let siblings = (0..8).map(|cpu| {
+            let path = format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            (path, format!("{},{}\n", cpu % 4, cpu % 4 + 4))
+        });
+        let cgroup = [
+            ("proc/self/cgroup", "0::/\n"),
+            (
+                "proc/self/mountinfo",
+                "1 0 0:1 / /cg rw - cgroup2 none rw\n",
+            ),
+            ("cg/cpu.max", cpu_max),
+        ];
+        let cgroup = cgroup.map(|(path, text)| (path.to_owned(), text.to_owned()));
+        let root = mock_root(&siblings.chain(cgroup).collect::<Vec<_>>());
+        let count = machine_count(root.path(), &CpuSet::from_list(cpus).unwrap());
+        (count.threads, count.reason)
+    }
+
+    #[test]
+    fn siblings_count_once() {
+        assert_eq!(count("0-7", "max 1"), (4, "4 physical cores".into()));
+        assert_eq!(count("1,5", "max 1"), (1, "1 physical core".into()));
+        assert_eq!(count("0,4-6", "max 1").0, 3);
+        assert_eq!(count("0,4,2000-2001", "max 1").0, 3);
+    }
+
+    #[test]
+    fn the_quota_only_lowers_the_count() {
+        let reason = "a cgroup CPU quota of 2, on 4 physical cores";
+        assert_eq!(count("0-7", "150 100"), (2, reason.into()));
+        assert_eq!(count("0-7", "600 100").0, 4);
+    }
+
+    #[test]
+    fn counts_read_as_meant() {
+        for text in ["4", "+4", "04", "4,2", "4 , 2,1", "4,"] {
+            assert_eq!(parse_count(text), Some(4), "{text}");
+        }
+        assert_eq!(parse_count("4096"), Some(MAX_THREADS));
+        for text in [
+            "0",
+            "-3",
+            "4097",
+            "four",
+            "4 2",
+            "4.5",
+            ",4",
+            "4,x",
+            "99999999999999999999",
+        ] {
+            assert_eq!(parse_count(text), None, "{text}");
+        }
+    }
+}
