@@ -1,0 +1,6 @@
+#pragma once
+
+#include <cstddef>
+
+// How often the calling thread has called operator new.
+size_t AllocationCount();

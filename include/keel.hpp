@@ -1,0 +1,5 @@
+// Keel for C++17: owning handles, lambdas and exceptions over keel.h. Header-only.
+// SPDX-License-Identifier: Apache-2.0
+#pragma once
+
+#include "keel/core.hpp"

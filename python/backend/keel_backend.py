@@ -1,0 +1,37 @@
+"""The build backend: maturin's, given include/keel.h in the form that cffi reads."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import maturin
+from maturin import build_sdist, prepare_metadata_for_build_wheel
+
+__all__ = ["build_editable", "build_sdist", "build_wheel", "prepare_metadata_for_build_wheel"]
+
+
+def declarations(header: str) -> str:
+    """Rewrites the header for cffi, which has no preprocessor but can work out an enum's value."""
+    header = re.sub(r"(?ms)^#ifdef __cplusplus$.*?^#endif", "", header)
+    header = re.sub(r"(?m)^#define (\w+) (.+)$", r"enum { \1 = \2 };", header)
+    return re.sub(r"(?m)^#.*$", "", header)
+
+
+def _prepare() -> None:
+    # The wheel's library has other features, so it must not replace the one that `make` built.
+    target = Path(os.environ.get("CARGO_TARGET_DIR", "target"), "wheel").absolute()
+    target.mkdir(parents=True, exist_ok=True)
+    os.environ["CARGO_TARGET_DIR"] = str(target)
+    # maturin takes this file in place of running cbindgen over the whole crate.
+    (target / "header.h").write_text(declarations(Path("include/keel.h").read_text("utf-8")))
+
+
+def build_wheel(*args: Any, **kwargs: Any) -> Any:
+    _prepare()
+    return maturin.build_wheel(*args, **kwargs)
+
+
+def build_editable(*args: Any, **kwargs: Any) -> Any:
+    _prepare()
+    return maturin.build_editable(*args, **kwargs)
