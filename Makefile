@@ -42,6 +42,7 @@ lint: ## Check formatting and run clippy
 	@$(NEED) $(BUILD_PACKAGES) clang-format
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --no-default-features -- -D warnings
 	@clang-format --dry-run -Werror $(C_SOURCES)
 
 format: ## Format the Rust, C and C++ sources

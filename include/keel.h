@@ -43,6 +43,10 @@
 // `KEEL_OK` or one of the `KEEL_ERROR_` numbers. Later versions may add numbers.
 typedef int keel_status;
 
+// Something to ask about a CPU: one of the `KEEL_CPU_` numbers. CPUs with the same answer share
+// that thing.
+typedef int32_t keel_cpu_property;
+
 // Success.
 #define KEEL_OK 0
 
@@ -76,6 +80,19 @@ typedef int keel_status;
 // A bug in Keel.
 #define KEEL_ERROR_INTERNAL 10
 
+// Its physical core, counted from 0 among the allowed CPUs.
+#define KEEL_CPU_CORE 0
+
+// Its L3 cache, counted from 0 among the allowed CPUs. A socket with no L3 is one group.
+#define KEEL_CPU_L3_GROUP 1
+
+// The kernel's number for its nearest NUMA node.
+#define KEEL_CPU_NUMA_NODE 2
+
+// Its kind of core, counted from 0 for the slowest among the allowed CPUs. Kind 0 is little and
+// the others are big; on a uniform machine every CPU is of kind 0.
+#define KEEL_CPU_KIND 3
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -94,6 +111,25 @@ const char *keel_last_error(void);
 // write `return keel_fail("why");`. The callback may return any other non-zero code instead. One
 // that returns the status of a Keel call that failed passes on that call's message by itself.
 keel_status keel_fail(const char *message);
+
+// Lists the allowed CPUs: the main thread's mask, as it was before Keel changed any. `*count` gets
+// how many there are, and `cpus` the kernel's numbers for the first `capacity` of them, in
+// ascending order. `cpus` may be NULL if `capacity` is 0.
+keel_status keel_topology_cpus(uint32_t *cpus, size_t capacity, size_t *count);
+
+// Gives one property of an allowed CPU. The first call that needs the machine's layout loads
+// hwloc, which takes milliseconds; in a build without hwloc every CPU is a core and all are alike.
+keel_status keel_topology_cpu_property(uint32_t cpu, keel_cpu_property property, uint32_t *value);
+
+// Lists the share of the allowed CPUs for process `rank` out of `ranks` on this machine, in the
+// manner of `keel_topology_cpus`. Processes with the same mask get disjoint shares, of whole cores
+// if there are enough, which respect NUMA nodes and L3 groups where the numbers divide. There may
+// be as many ranks as CPUs. Nothing is bound: pass the list to a pool.
+keel_status keel_topology_rank_share(int rank,
+                                     int ranks,
+                                     uint32_t *cpus,
+                                     size_t capacity,
+                                     size_t *count);
 
 #ifdef __cplusplus
 }  // extern "C"

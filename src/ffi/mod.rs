@@ -11,4 +11,6 @@ pub mod library;
 
 pub mod status;
 
+pub mod topology;
+
 mod convert;

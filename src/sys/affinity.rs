@@ -40,6 +40,14 @@ pub(crate) fn current() -> Result<CpuSet> {
     mask_of(CALLING_THREAD)
 }
 
+/// The parent process's mask, if it can be seen from here.
+pub(crate) fn of_parent() -> Option<CpuSet> {
+    match std::os::unix::process::parent_id() {
+        0 => None,
+        parent => mask_of(parent as libc::pid_t).ok(),
+    }
+}
+
 /// Confines the calling thread to `cpus`.
 pub(crate) fn confine_current(cpus: &CpuSet) -> Result<()> {
     allowed();
@@ -103,20 +111,7 @@ fn online() -> CpuSet {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn holds_in_a_child(check: impl FnOnce() -> bool) -> bool {
-        let mut status = -1;
-        // SAFETY: the child takes no lock but the allocator's, which glibc resets.
-        unsafe {
-            let child = libc::fork();
-            if child == 0 {
-                libc::alarm(60);
-                libc::_exit(i32::from(!check()));
-            }
-            libc::waitpid(child, &mut status, 0);
-        }
-        status == 0
-    }
+    use crate::sys::fork::holds_in_a_child;
 
     #[test]
     fn a_child_reads_the_mask_again_unless_keel_narrowed_it() {

@@ -119,3 +119,19 @@ impl<T: Send + Sync> Drop for PerProcess<T> {
         }
     }
 }
+
+/// Whether `check` returns true in a forked child.
+#[cfg(test)]
+pub(crate) fn holds_in_a_child(check: impl FnOnce() -> bool) -> bool {
+    let mut status = -1;
+    // SAFETY: the child takes no lock but the allocator's, which glibc resets.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(60);
+            libc::_exit(i32::from(!check()));
+        }
+        libc::waitpid(child, &mut status, 0);
+    }
+    status == 0
+}

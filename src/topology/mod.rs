@@ -1,9 +1,30 @@
 //! The machine as plain data, and the choice of CPUs as pure functions over it.
+//!
+//! ```
+//! use keel::topology::{Placement, Topology};
+//!
+//! let plan = Placement::Big.plan(1)?;
+//! assert!(Topology::current().cpu_set().contains(plan.seats[0]));
+//! # Ok::<(), keel::Error>(())
+//! ```
 
+#[cfg(feature = "hwloc")]
+mod hwloc;
+mod launcher;
+#[cfg(feature = "hwloc")]
+mod load_once;
+mod machine;
+#[cfg(all(test, feature = "hwloc"))]
+mod machine_tests;
 #[cfg(test)]
 mod mock_root;
+mod placement;
 mod quota;
+mod share;
 mod thread_count;
 
 pub use crate::sys::affinity::CpuSet;
-pub use thread_count::{MAX_THREADS, ThreadCount, cpu_capacity, default_thread_count};
+pub use launcher::launcher_share;
+pub use machine::{Cpu, Topology};
+pub use placement::{Placement, Plan};
+pub use thread_count::{Budget, MAX_THREADS, ThreadCount, cpu_capacity, default_thread_count};

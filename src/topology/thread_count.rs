@@ -22,6 +22,41 @@ pub struct ThreadCount {
     pub reason: String,
 }
 
+impl ThreadCount {
+    pub(super) fn new(threads: usize, reason: impl Into<String>) -> Self {
+        Self {
+            threads: threads.clamp(1, MAX_THREADS),
+            reason: reason.into(),
+        }
+    }
+}
+
+/// What decides a thread count besides the cores.
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    /// The count that an environment variable asks for.
+    pub requested: Option<ThreadCount>,
+    /// The cgroup's CPU quota, in whole CPUs.
+    pub quota: Option<usize>,
+}
+
+impl Budget {
+    /// This process's budget.
+    pub fn current() -> Self {
+        Self {
+            requested: requested(),
+            quota: cpu_quota(Path::new("/")),
+        }
+    }
+
+    /// The count for `cores` cores, which the reason calls by the adjective `kind`.
+    pub(super) fn count(&self, cores: usize, kind: &str) -> ThreadCount {
+        self.requested
+            .clone()
+            .unwrap_or_else(|| one_per_core(cores, kind, self.quota))
+    }
+}
+
 /// The first usable of `KEEL_NUM_THREADS`, `TVM_NUM_THREADS` and `OMP_NUM_THREADS`, which are read
 /// once in each process; otherwise the physical cores among `cpus`, capped by the cgroup's quota.
 pub fn default_thread_count(cpus: &CpuSet) -> ThreadCount {
@@ -35,7 +70,7 @@ pub fn cpu_capacity(cpus: &CpuSet) -> usize {
 }
 
 /// The count that the environment asks for.
-pub(super) fn requested() -> Option<ThreadCount> {
+fn requested() -> Option<ThreadCount> {
     // Kept, so that a bad value is reported once however many pools there are.
     static REQUESTED: PerProcess<Option<ThreadCount>> = PerProcess::new();
     let read = |name| {
@@ -59,20 +94,18 @@ fn parse_count(text: &str) -> Option<usize> {
 }
 
 fn machine_count(root: &Path, cpus: &CpuSet) -> ThreadCount {
-    one_per_core(physical_cores(root, cpus), cpu_quota(root))
+    one_per_core(physical_cores(root, cpus), "physical", cpu_quota(root))
 }
 
 /// A thread for each of `cores`, as far as the quota goes.
-pub(super) fn one_per_core(cores: usize, quota: Option<usize>) -> ThreadCount {
-    let reason = format!("{cores} physical core{}", if cores == 1 { "" } else { "s" });
-    let (threads, reason) = match quota {
+fn one_per_core(cores: usize, kind: &str, quota: Option<usize>) -> ThreadCount {
+    let reason = format!("{cores} {kind} core{}", if cores == 1 { "" } else { "s" });
+    match quota {
         Some(quota) if quota < cores => {
-            (quota, format!("a cgroup CPU quota of {quota}, on {reason}"))
+            ThreadCount::new(quota, format!("a cgroup CPU quota of {quota}, on {reason}"))
         }
-        _ => (cores, reason),
-    };
-    let threads = threads.clamp(1, MAX_THREADS);
-    ThreadCount { threads, reason }
+        _ => ThreadCount::new(cores, reason),
+    }
 }
 
 /// A CPU whose siblings are not listed counts as a core.
