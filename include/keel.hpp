@@ -3,3 +3,4 @@
 #pragma once
 
 #include "keel/core.hpp"
+#include "keel/topology.hpp"

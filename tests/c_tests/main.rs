@@ -5,3 +5,4 @@ mod support;
 
 mod cpp;
 mod library;
+mod topology;
