@@ -9,7 +9,11 @@ LINK_KEEL := -L$(OUT) -lkeel -Wl,-rpath,'$$ORIGIN'
 NEED := scripts/need
 export KEEL_SKIP_INSTALL
 
-BUILD_PACKAGES := libhwloc-dev pkg-config
+# HWLOC=0 builds libraries that need nothing but the C library.
+HWLOC ?= 1
+USES_HWLOC := $(filter-out 0,$(HWLOC))
+
+BUILD_PACKAGES := $(if $(USES_HWLOC),libhwloc-dev) pkg-config
 TEST_PACKAGES := libgtest-dev
 
 # Cargo and apt each take a lock of their own.
@@ -20,7 +24,7 @@ all: libkeel ## Build the libraries
 
 libkeel:
 	@$(NEED) $(BUILD_PACKAGES)
-	$(CARGO) build --release --locked
+	$(CARGO) build --release --locked $(if $(USES_HWLOC),,--no-default-features)
 	ln -sf libkeel.so $(OUT)/libkeel.so.0
 
 header: ## Regenerate include/keel.h

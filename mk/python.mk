@@ -3,7 +3,6 @@
 PYTHON ?= python3
 VENV ?= $(TARGET_DIR)/venv
 PYTHON_BIN := $(abspath $(VENV))/bin
-WHEEL_DIR := $(TARGET_DIR)/dist
 # The wheel is unpacked here and not into the venv, so that checkouts can share one venv.
 PYTHON_SITE := $(TARGET_DIR)/python
 
@@ -26,13 +25,13 @@ venv: ## Install the Python tools and test dependencies into VENV
 	  fi
 
 wheel: venv ## Build the Python wheel into target/dist
-	rm -f $(WHEEL_DIR)/keel-*.whl
+	rm -f $(DIST_DIR)/keel-*.whl
 	PATH="$(PYTHON_BIN):$$PATH" pip wheel --quiet --disable-pip-version-check \
-	  --no-deps --no-build-isolation --wheel-dir $(WHEEL_DIR) .
+	  --no-deps --no-build-isolation --wheel-dir $(DIST_DIR) .
 
 python-site: wheel
 	rm -rf $(PYTHON_SITE)
-	$(PYTHON_BIN)/python -m zipfile --extract $(WHEEL_DIR)/keel-*.whl $(PYTHON_SITE)
+	$(PYTHON_BIN)/python -m zipfile --extract $(DIST_DIR)/keel-*.whl $(PYTHON_SITE)
 
 test-python: python-site ## Run the Python tests against the wheel
 	PYTHONPATH=$(PYTHON_SITE) $(PYTHON_BIN)/pytest -o cache_dir=$(TARGET_DIR)/pytest $(PYTEST_ARGS)

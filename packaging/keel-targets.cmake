@@ -1,0 +1,25 @@
+# Defines keel::keel, keel::static and keel::tvm, for find_package and FetchContent alike.
+# `requires` links what, beyond the C library, libkeel.a calls.
+function(_keel_add_targets lib_dir include_dir requires)
+  add_library(keel::keel SHARED IMPORTED GLOBAL)
+  set_target_properties(keel::keel PROPERTIES
+    IMPORTED_LOCATION "${lib_dir}/libkeel.so.0"
+    IMPORTED_SONAME libkeel.so.0
+    INTERFACE_INCLUDE_DIRECTORIES "${include_dir}")
+
+  add_library(keel::static STATIC IMPORTED GLOBAL)
+  set_target_properties(keel::static PROPERTIES
+    IMPORTED_LOCATION "${lib_dir}/libkeel.a"
+    INTERFACE_INCLUDE_DIRECTORIES "${include_dir}"
+    # Workers run Keel's code, so dlclose must leave a plugin that embeds it mapped.
+    INTERFACE_LINK_OPTIONS "LINKER:-z,nodelete")
+  target_link_libraries(keel::static INTERFACE ${requires} pthread dl rt m)
+
+  add_library(keel::tvm SHARED IMPORTED GLOBAL)
+  set_target_properties(keel::tvm PROPERTIES
+    IMPORTED_LOCATION "${lib_dir}/libkeel_tvm.so"
+    INTERFACE_LINK_LIBRARIES keel::keel
+    # It must come before TVM's runtime, and stay linked though the program itself never calls it.
+    INTERFACE_LINK_OPTIONS
+      "LINKER:--push-state,--no-as-needed,${lib_dir}/libkeel_tvm.so,--pop-state")
+endfunction()
