@@ -40,8 +40,80 @@
 // The version of this header as one number that only grows.
 #define KEEL_VERSION (((KEEL_VERSION_MAJOR * 1000000) + (KEEL_VERSION_MINOR * 1000)) + KEEL_VERSION_PATCH)
 
+// The most tasks that one launch can have.
+#define KEEL_MAX_TASKS 1048576
+
+// The most threads that one pool can have, counting those that barriers add.
+#define KEEL_MAX_THREADS 4096
+
+// A submitted job, to wait for.
+typedef struct keel_job keel_job;
+
+// A reference to a pool of threads. Wherever a call takes one, NULL means the calling thread's
+// current pool, unless its comment says otherwise. In a forked child a pool restarts on demand.
+typedef struct keel_pool keel_pool;
+
 // `KEEL_OK` or one of the `KEEL_ERROR_` numbers. Later versions may add numbers.
 typedef int keel_status;
+
+// What the tasks of a launch share; it is valid until they have ended. The layout is TVM's.
+typedef struct keel_parallel_env {
+  // Keel's own.
+  void *sync_handle;
+  // How many tasks the launch has.
+  int32_t num_task;
+} keel_parallel_env;
+
+// A task. It returns 0, or any other code to fail the launch.
+typedef int (*keel_parallel_lambda)(int task_id, struct keel_parallel_env *env, void *cdata);
+
+// Where a launch or a loop runs.
+typedef struct keel_parallel_options {
+  // `sizeof(keel_parallel_options)`.
+  size_t size;
+  // NULL means the calling thread's current pool. It is the tasks' current pool either way.
+  const struct keel_pool *pool;
+  // The most threads to use, counting the caller; 0 means no limit but the thread's own.
+  int64_t max_threads;
+} keel_parallel_options;
+
+// Where a pool's threads run. The numbers are TVM's. Placement binds threads, not task ids.
+typedef int32_t keel_placement;
+
+// What a pool's threads do while they have nothing to run.
+typedef int32_t keel_wait_policy;
+
+// Runs on one of a pool's threads, with its `keel_pool_worker_index`. It must not use that pool.
+typedef void (*keel_thread_callback)(int worker_index, void *data);
+
+// How to make a pool.
+typedef struct keel_pool_options {
+  // `sizeof(keel_pool_options)`.
+  size_t size;
+  // How many threads a launch has, counting its caller; 0 means what suits the placement.
+  int64_t num_threads;
+  // Where the workers run. A caller stays where it is.
+  keel_placement placement;
+  // What idle threads do.
+  keel_wait_policy wait_policy;
+  // The list for a placement that takes one.
+  const uint32_t *cpus;
+  // How many items `cpus` has.
+  size_t cpu_count;
+  // In bytes, from 128 KiB to 1 GiB; 0 means 8 MiB.
+  size_t stack_size;
+  // Workers are named `NAME-N`, with the name cut to fit; NULL means "keel".
+  const char *name;
+  // Runs on each thread before any task does.
+  keel_thread_callback on_thread_start;
+  // Runs on each thread as it exits.
+  keel_thread_callback on_thread_exit;
+  // For both callbacks; it must be valid until the pool's threads have exited.
+  void *callback_data;
+} keel_pool_options;
+
+// A job. It returns 0, or any other code to fail.
+typedef int (*keel_job_function)(void *data);
 
 // Something to ask about a CPU: one of the `KEEL_CPU_` numbers. CPUs with the same answer share
 // that thing.
@@ -80,6 +152,33 @@ typedef int32_t keel_cpu_property;
 // A bug in Keel.
 #define KEEL_ERROR_INTERNAL 10
 
+// As the environment says; adaptive if it says nothing.
+#define KEEL_WAIT_DEFAULT 0
+
+// Spin only about as long as recent gaps between launches have been, if those were short.
+#define KEEL_WAIT_ADAPTIVE 1
+
+// Spin for 200 ms: the quickest start after a pause, paid for in CPU time.
+#define KEEL_WAIT_ACTIVE 2
+
+// Sleep at once.
+#define KEEL_WAIT_PASSIVE 3
+
+// Anywhere on the allowed CPUs. It is the default for a pool, and no mode for configuring.
+#define KEEL_PLACEMENT_UNBOUND 0
+
+// Pinned to the faster cores.
+#define KEEL_PLACEMENT_BIG 1
+
+// Pinned to the slowest cores, or to any if all are alike.
+#define KEEL_PLACEMENT_LITTLE -1
+
+// Worker N is pinned to item N of the list; item 0 is left for the caller.
+#define KEEL_PLACEMENT_ONE_PER_THREAD -2
+
+// Every thread may run on any CPU of the list.
+#define KEEL_PLACEMENT_SHARED -3
+
 // Its physical core, counted from 0 among the allowed CPUs.
 #define KEEL_CPU_CORE 0
 
@@ -111,6 +210,114 @@ const char *keel_last_error(void);
 // write `return keel_fail("why");`. The callback may return any other non-zero code instead. One
 // that returns the status of a Keel call that failed passes on that call's message by itself.
 keel_status keel_fail(const char *message);
+
+// If the calling thread's latest failure came from a launch, a loop or a job in which a task
+// failed, gives that task's id, the code that it returned and its message, and returns true. Of
+// several it is the lowest id, and one that failed before the barrier broke outranks the rest.
+// Any output may be NULL. The message is "" if the task gave none, and is borrowed as
+// `keel_last_error`'s is.
+bool keel_last_task_failure(int *task_id, int *code, const char **message);
+
+// Calls `lambda` once for each id below `num_task`, on the caller and on its current pool, and
+// returns when all calls have ended. 0 means `keel_parallel_num_threads()` tasks. Launches may
+// nest and may be concurrent, and work in a forked child, from `atexit` and from constructors.
+//
+// Tasks are promised to be live together only once one of them reaches the barrier. They see the
+// caller's floating-point mode, config overrides, current pool and thread limit, and what they
+// change in these ends with them. A child that is forked inside a task must not return from it.
+//
+// If a task fails the others still run; the result is `KEEL_ERROR_CALLBACK`, and
+// `keel_last_task_failure` has the details. It is `KEEL_ERROR_BARRIER` if the barrier broke first.
+keel_status keel_parallel_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
+
+// `keel_parallel_launch` with options; that one has none so that its type is TVM's.
+keel_status keel_parallel_launch_with(const struct keel_parallel_options *options,
+                                      keel_parallel_lambda lambda,
+                                      void *cdata,
+                                      int num_task);
+
+// Waits until every task of the launch has called this equally often; what they wrote before is
+// visible after. A task calls it on its own thread, with the id and `env` that it was given.
+//
+// The barrier breaks if a task ends without arriving, or if there cannot be a thread for each
+// task. Every call then fails at once with `KEEL_ERROR_BARRIER`, and so does the launch.
+keel_status keel_parallel_barrier(int task_id, struct keel_parallel_env *env);
+
+// How many threads the calling thread's launches have, counting the caller: the size of its
+// current pool, or its thread limit if that is lower. The load has no part in it.
+int keel_parallel_num_threads(void);
+
+// Limits each of the calling thread's launches and loops to `limit` threads; 0 removes the limit.
+// It starts and stops no thread. `previous`, unless it is NULL, gets the limit to restore.
+keel_status keel_parallel_set_thread_limit(int limit, int *previous);
+
+// Whether the calling thread, a launch's caller included, is in a task, a loop's body or a job.
+bool keel_parallel_in_task(void);
+
+// The id of the innermost task that the calling thread is in; -1 outside any, and in a job.
+int keel_parallel_task_id(void);
+
+// Makes a pool and starts its workers.
+keel_status keel_pool_new(const struct keel_pool_options *options, struct keel_pool **pool);
+
+// Gives up a reference; NULL is ignored. For the one that `keel_pool_new` gave, it first waits
+// for the pool's jobs, queued ones included; inside the pool's own tasks, jobs or threads that is
+// an error, and the handle stays valid. The workers are joined when the last reference goes, and
+// being a thread's current pool counts as one.
+keel_status keel_pool_free(struct keel_pool *pool);
+
+// Makes `pool` the calling thread's current pool, which its launches and TVM's kernels use; NULL
+// means the default pool. `previous`, unless it is NULL, gets the pool to restore: NULL for the
+// default pool, and otherwise a new reference for you to free.
+keel_status keel_pool_set_current(const struct keel_pool *pool, struct keel_pool **previous);
+
+// Gives a new reference to the calling thread's current pool, the default one included.
+keel_status keel_pool_get_current(struct keel_pool **pool);
+
+// The pool's size: how many threads a launch can use, counting its caller, and how many jobs can
+// run at once.
+int keel_pool_num_threads(const struct keel_pool *pool);
+
+// Which of the pool's workers the calling thread is, below the pool's size. It is -1 for every
+// other thread: a launch's caller, and a spare thread that a barrier needed.
+int keel_pool_worker_index(const struct keel_pool *pool);
+
+// One line for people: how many threads the pool has, why, and where they run.
+keel_status keel_pool_describe(const struct keel_pool *pool, char **text);
+
+// Gives the calling thread a pool of its own as its current pool, and confines the thread to the
+// same CPUs. `num_threads` counts the caller; 0 means what suits the mode. Only modes -2 and -3
+// take a list. It can be called again, but not inside a task. A CPU that does not exist or is not
+// allowed is an error. The pool goes when the thread exits.
+keel_status keel_parallel_configure(keel_placement mode,
+                                    int num_threads,
+                                    const uint32_t *cpus,
+                                    size_t cpu_count);
+
+// Undoes `keel_parallel_configure`: the calling thread gets the default pool, and the CPUs that
+// it had. It is an error inside a task.
+keel_status keel_parallel_reset(void);
+
+// The default thread count, or the size of the calling thread's current pool if that is larger.
+// No thread limit lowers it.
+int keel_parallel_max_concurrency(void);
+
+// Queues `function` for one of the pool's workers, and returns at once. It runs even if the pool
+// has one thread and the submitter blocks outside Keel. It sees the submitter's floating-point
+// mode, config overrides and thread limit, and `pool` is its current pool. A forked child drops
+// unfinished jobs. `job` gets a handle to wait with; pass NULL if nobody needs the outcome.
+keel_status keel_job_submit(const struct keel_pool *pool,
+                            keel_job_function function,
+                            void *data,
+                            struct keel_job **job);
+
+// Waits for the job, and reports its failure as that of a task 0. A job that no worker has started
+// runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
+// for once. Not concurrent.
+keel_status keel_job_wait(struct keel_job *job);
+
+// Frees the handle. It neither waits for the job nor cancels it.
+void keel_job_free(struct keel_job *job);
 
 // Lists the allowed CPUs: the main thread's mask, as it was before Keel changed any. `*count` gets
 // how many there are, and `cpus` the kernel's numbers for the first `capacity` of them, in

@@ -16,6 +16,14 @@ pub(super) fn null_error(what: &str) -> Error {
     error!(Argument, "{what} is NULL")
 }
 
+/// A count from C, where 0 asks for the default.
+#[inline]
+pub(super) fn count(value: impl Into<i64>, what: &str) -> Result<usize> {
+    let value = value.into();
+    usize::try_from(value)
+        .map_err(|_| error!(Argument, "{what} is {value}; give a positive count, or 0 for the default"))
+}
+
 /// A callback that must be given.
 #[inline]
 pub(super) fn required<T>(value: Option<T>, what: &str) -> Result<T> {
@@ -46,6 +54,17 @@ pub(super) unsafe fn exclusive<'a, T>(pointer: *mut T, what: &str) -> Result<&'a
 pub(super) unsafe fn output<'a, T>(pointer: *mut T, what: &str) -> Result<&'a mut MaybeUninit<T>> {
     // SAFETY: the caller's promise; `MaybeUninit` asks nothing of the contents.
     unsafe { exclusive(pointer.cast(), what) }
+}
+
+/// Writes an output that the caller may decline with null.
+///
+/// # Safety
+/// `pointer` is null, or valid to write.
+pub(super) unsafe fn write_optional<T>(pointer: *mut T, value: T) {
+    if !pointer.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { pointer.write(value) };
+    }
 }
 
 /// An array of at most `limit` items; it may be null if it is empty.

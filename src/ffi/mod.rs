@@ -11,6 +11,8 @@ pub mod library;
 
 pub mod status;
 
+pub mod parallel;
+
 pub mod topology;
 
 mod convert;

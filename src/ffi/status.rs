@@ -5,8 +5,9 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use super::convert::owned_text;
+use super::convert::{owned_text, write_optional};
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::parallel::LaunchError;
 use crate::sys::ExitHook;
 
 /// `KEEL_OK` or one of the `KEEL_ERROR_` numbers. Later versions may add numbers.
@@ -60,15 +61,47 @@ pub unsafe extern "C" fn keel_fail(message: *const c_char) -> keel_status {
     })
 }
 
+/// If the calling thread's latest failure came from a launch, a loop or a job in which a task
+/// failed, gives that task's id, the code that it returned and its message, and returns true. Of
+/// several it is the lowest id, and one that failed before the barrier broke outranks the rest.
+/// Any output may be NULL. The message is "" if the task gave none, and is borrowed as
+/// `keel_last_error`'s is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_last_task_failure(
+    task_id: *mut c_int,
+    code: *mut c_int,
+    message: *mut *const c_char,
+) -> bool {
+    let Some(task) = LAST_ERROR.with(|last| last.task.get()) else {
+        return false;
+    };
+    // SAFETY: each output is null or valid, and the task's message is the end of the last error.
+    unsafe {
+        write_optional(task_id, task.id);
+        write_optional(code, task.code);
+        write_optional(message, keel_last_error().add(task.message_offset));
+    }
+    true
+}
+
+#[derive(Clone, Copy)]
+struct FailedTask {
+    id: c_int,
+    code: c_int,
+    message_offset: usize,
+}
+
 struct LastError {
     /// Null, or from `CString::into_raw`.
     message: Cell<*mut c_char>,
     status: Cell<keel_status>,
     count: Cell<u64>,
+    task: Cell<Option<FailedTask>>,
 }
 
 impl LastError {
     fn set_message(&self, message: *mut c_char) {
+        self.task.set(None);
         let previous = self.message.replace(message);
         if !previous.is_null() {
             // SAFETY: see the field.
@@ -83,6 +116,7 @@ thread_local! {
             message: Cell::new(ptr::null_mut()),
             status: Cell::new(KEEL_OK),
             count: Cell::new(0),
+            task: Cell::new(None),
         }
     };
 }
@@ -106,6 +140,32 @@ pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> Result<T>) -> T {
     let mut value = fallback;
     guard(|| body().map(|result| value = result));
     value
+}
+
+/// [`guard`] for an export that runs tasks, which also keeps the failed task's details.
+#[inline]
+pub(super) fn guard_tasks(
+    body: impl FnOnce() -> Result<(), LaunchError<CallbackFailure>>,
+) -> keel_status {
+    guard_or(KEEL_ERROR_INTERNAL, || Ok(body().map_or_else(record_launch_error, |()| KEEL_OK)))
+}
+
+#[cold]
+fn record_launch_error(error: LaunchError<CallbackFailure>) -> keel_status {
+    let (kind, lead, id, failure) = match error {
+        LaunchError::Refused(cause) | LaunchError::Barrier { cause, later: None } => return record(cause),
+        LaunchError::Task { id, error } => (ErrorKind::Callback, String::new(), id, error),
+        LaunchError::Barrier { cause, later: Some((id, error)) } => {
+            (cause.kind(), format!("{cause}; then "), id, error)
+        }
+    };
+    let CallbackFailure { code, message } = failure;
+    let colon = if message.is_empty() { "" } else { ": " };
+    let lead = format!("{lead}task {id} failed with code {code}{colon}");
+    let task = FailedTask { id: id as c_int, code, message_offset: lead.len() };
+    let status = record(Error::new(kind, lead + &message));
+    LAST_ERROR.with(|last| last.task.set(Some(task)));
+    status
 }
 
 /// How a C callback failed.

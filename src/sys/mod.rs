@@ -1,10 +1,13 @@
 //! Every call that depends on the operating system or the CPU.
 
 pub(crate) mod affinity;
+pub(crate) mod clock;
 mod cpu_set;
 mod exit_hook;
+pub(crate) mod float_mode;
 pub(crate) mod fork;
 pub(crate) mod futex;
+pub(crate) mod thread;
 mod writer_lock;
 
 pub(crate) use exit_hook::ExitHook;

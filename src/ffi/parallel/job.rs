@@ -1,0 +1,61 @@
+//! Submitted jobs.
+
+use std::ffi::{c_int, c_void};
+
+use super::launch::Shared;
+use super::pool::keel_pool;
+use crate::ffi::convert::{exclusive, free_handle, into_handle, required};
+use crate::ffi::status::{CallbackFailure, call_back, guard, guard_tasks, keel_status};
+use crate::error::error;
+use crate::parallel::{self, Job, LaunchError};
+
+/// A submitted job, to wait for.
+pub struct keel_job(Option<Job<Result<(), CallbackFailure>>>);
+
+/// A job. It returns 0, or any other code to fail.
+pub type keel_job_function = Option<unsafe extern "C" fn(data: *mut c_void) -> c_int>;
+
+/// Queues `function` for one of the pool's workers, and returns at once. It runs even if the pool
+/// has one thread and the submitter blocks outside Keel. It sees the submitter's floating-point
+/// mode, config overrides and thread limit, and `pool` is its current pool. A forked child drops
+/// unfinished jobs. `job` gets a handle to wait with; pass NULL if nobody needs the outcome.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_job_submit(
+    pool: *const keel_pool,
+    function: keel_job_function,
+    data: *mut c_void,
+    job: *mut *mut keel_job,
+) -> keel_status {
+    guard(|| {
+        let (function, data) = (required(function, "function")?, Shared(data));
+        // SAFETY: C promised a function that takes this.
+        let body = move || call_back(|| unsafe { function(data.get()) });
+        // SAFETY: the caller's promise.
+        let submitted = parallel::submit(unsafe { keel_pool::borrow(pool) }, body)?;
+        if !job.is_null() {
+            // SAFETY: it is valid to write.
+            unsafe { job.write(into_handle(keel_job(Some(submitted)))) };
+        }
+        Ok(())
+    })
+}
+
+/// Waits for the job, and reports its failure as that of a task 0. A job that no worker has started
+/// runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
+/// for once. Not concurrent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
+    guard_tasks(|| {
+        // SAFETY: the caller's promise.
+        let job = unsafe { exclusive(job, "job") }?.0.take();
+        let job = job.ok_or_else(|| error!(State, "the job has already been waited for"))?;
+        job.wait()?.map_err(|error| LaunchError::Task { id: 0, error })
+    })
+}
+
+/// Frees the handle. It neither waits for the job nor cancels it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_job_free(job: *mut keel_job) {
+    // SAFETY: the caller's promise.
+    unsafe { free_handle(job) }
+}

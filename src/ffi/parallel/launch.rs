@@ -1,0 +1,180 @@
+//! The parallel launch, its barrier, and what a thread can ask about the task that it is in.
+
+use std::ffi::{c_int, c_void};
+
+use super::pool::keel_pool;
+use crate::error::{Error, Result, error};
+use crate::ffi::convert::{count, required, sized_options, write_optional};
+use crate::ffi::status::{CallbackFailure, call_back, guard, guard_or, guard_tasks, keel_status};
+use crate::parallel::{self, Options, Task};
+
+/// The most tasks that one launch can have.
+pub const KEEL_MAX_TASKS: c_int = 1048576;
+/// The most threads that one pool can have, counting those that barriers add.
+pub const KEEL_MAX_THREADS: c_int = 4096;
+
+const _: () = assert!(KEEL_MAX_TASKS as usize == parallel::MAX_TASKS);
+const _: () = assert!(KEEL_MAX_THREADS as usize == crate::topology::MAX_THREADS);
+
+/// What the tasks of a launch share; it is valid until they have ended. The layout is TVM's.
+#[repr(C)]
+pub struct keel_parallel_env {
+    /// Keel's own.
+    pub sync_handle: *mut c_void,
+    /// How many tasks the launch has.
+    pub num_task: i32,
+}
+
+/// A task. It returns 0, or any other code to fail the launch.
+pub type keel_parallel_lambda = Option<
+    unsafe extern "C" fn(task_id: c_int, env: *mut keel_parallel_env, cdata: *mut c_void) -> c_int,
+>;
+
+/// Where a launch or a loop runs.
+#[repr(C)]
+pub struct keel_parallel_options {
+    /// `sizeof(keel_parallel_options)`.
+    pub size: usize,
+    /// NULL means the calling thread's current pool. It is the tasks' current pool either way.
+    pub pool: *const keel_pool,
+    /// The most threads to use, counting the caller; 0 means no limit but the thread's own.
+    pub max_threads: i64,
+}
+
+impl keel_parallel_options {
+    /// # Safety
+    /// `pool` is null or a handle that outlives `'a`.
+    pub(super) unsafe fn to_options<'a>(&self) -> Result<Options<'a>> {
+        Ok(Options {
+            // SAFETY: the caller's promise.
+            pool: unsafe { keel_pool::borrow(self.pool) },
+            max_threads: count(self.max_threads, "options.max_threads")?,
+        })
+    }
+}
+
+/// A callback's own data, which C has promised that any thread may use.
+#[derive(Clone, Copy)]
+pub(super) struct Shared(pub(super) *mut c_void);
+
+// SAFETY: Keel only passes it back to C.
+unsafe impl Sync for Shared {}
+// SAFETY: as above.
+unsafe impl Send for Shared {}
+
+impl Shared {
+    /// A method, so that closures capture the wrapper and not the pointer.
+    #[inline]
+    pub(super) fn get(self) -> *mut c_void {
+        self.0
+    }
+}
+
+/// Calls `lambda` once for each id below `num_task`, on the caller and on its current pool, and
+/// returns when all calls have ended. 0 means `keel_parallel_num_threads()` tasks. Launches may
+/// nest and may be concurrent, and work in a forked child, from `atexit` and from constructors.
+///
+/// Tasks are promised to be live together only once one of them reaches the barrier. They see the
+/// caller's floating-point mode, config overrides, current pool and thread limit, and what they
+/// change in these ends with them. A child that is forked inside a task must not return from it.
+///
+/// If a task fails the others still run; the result is `KEEL_ERROR_CALLBACK`, and
+/// `keel_last_task_failure` has the details. It is `KEEL_ERROR_BARRIER` if the barrier broke first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_parallel_launch(
+    lambda: keel_parallel_lambda,
+    cdata: *mut c_void,
+    num_task: c_int,
+) -> keel_status {
+    // SAFETY: the caller's promise.
+    unsafe { launch(|| Ok(Options::default()), lambda, cdata, num_task) }
+}
+
+/// `keel_parallel_launch` with options; that one has none so that its type is TVM's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_parallel_launch_with(
+    options: *const keel_parallel_options,
+    lambda: keel_parallel_lambda,
+    cdata: *mut c_void,
+    num_task: c_int,
+) -> keel_status {
+    // SAFETY: the caller's promise; the struct is valid for any bytes.
+    unsafe { launch(|| sized_options(options, "options")?.to_options(), lambda, cdata, num_task) }
+}
+
+#[inline]
+unsafe fn launch<'a>(
+    options: impl FnOnce() -> Result<Options<'a>>,
+    lambda: keel_parallel_lambda,
+    cdata: *mut c_void,
+    num_task: c_int,
+) -> keel_status {
+    guard_tasks(|| {
+        let (lambda, cdata) = (required(lambda, "lambda")?, Shared(cdata));
+        let task = move |task: &Task<'_>| -> Result<(), CallbackFailure> {
+            // SAFETY: C promised a function that takes these.
+            call_back(|| unsafe { lambda(task.id() as c_int, task.env().cast(), cdata.get()) })
+        };
+        parallel::launch(options()?, count(num_task, "num_task")?, task)
+    })
+}
+
+/// Waits until every task of the launch has called this equally often; what they wrote before is
+/// visible after. A task calls it on its own thread, with the id and `env` that it was given.
+///
+/// The barrier breaks if a task ends without arriving, or if there cannot be a thread for each
+/// task. Every call then fails at once with `KEEL_ERROR_BARRIER`, and so does the launch.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_parallel_barrier(task_id: c_int, env: *mut keel_parallel_env) -> keel_status {
+    guard(|| {
+        parallel::with_current_task(|task| match task {
+            Some(task) if task.env().cast() == env && task.id() as c_int == task_id => task.barrier(),
+            _ => Err(misplaced_barrier(task, task_id, env)),
+        })
+    })
+}
+
+#[cold]
+fn misplaced_barrier(task: Option<&Task<'_>>, task_id: c_int, env: *mut keel_parallel_env) -> Error {
+    match task {
+        _ if env.is_null() => error!(Argument, "env is NULL"),
+        None => error!(State, "the barrier can only be called from a task, on the task's own thread"),
+        Some(task) if task.env().cast() != env => {
+            error!(Argument, "env is not that of the innermost launch that this thread is in")
+        }
+        Some(task) => {
+            error!(Argument, "task_id is {task_id}, but this is task {} of {}", task.id(), task.count())
+        }
+    }
+}
+
+/// How many threads the calling thread's launches have, counting the caller: the size of its
+/// current pool, or its thread limit if that is lower. The load has no part in it.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_parallel_num_threads() -> c_int {
+    guard_or(1, || Ok(Options::default().threads() as c_int))
+}
+
+/// Limits each of the calling thread's launches and loops to `limit` threads; 0 removes the limit.
+/// It starts and stops no thread. `previous`, unless it is NULL, gets the limit to restore.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_parallel_set_thread_limit(limit: c_int, previous: *mut c_int) -> keel_status {
+    guard(|| {
+        let replaced = parallel::set_thread_limit(count(limit, "limit")?);
+        // SAFETY: the caller's promise.
+        unsafe { write_optional(previous, c_int::try_from(replaced).unwrap_or(c_int::MAX)) };
+        Ok(())
+    })
+}
+
+/// Whether the calling thread, a launch's caller included, is in a task, a loop's body or a job.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_parallel_in_task() -> bool {
+    parallel::is_in_task()
+}
+
+/// The id of the innermost task that the calling thread is in; -1 outside any, and in a job.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_parallel_task_id() -> c_int {
+    parallel::with_current_task(|task| task.map_or(-1, |task| task.id() as c_int))
+}

@@ -1,0 +1,9 @@
+//! Launches, pools, loops and jobs.
+
+pub mod launch;
+
+pub mod pool;
+
+pub mod configure;
+
+pub mod job;

@@ -1,0 +1,72 @@
+//! TVM's way to size and place a pool: one call, for the calling thread.
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+
+use super::context::{is_in_task, with_thread};
+use super::environment;
+use super::pool::Pool;
+use super::threads::PoolOptions;
+use crate::error::{Result, error};
+use crate::sys::ExitHook;
+use crate::sys::affinity::{self, CpuSet};
+use crate::topology::Placement;
+
+thread_local! {
+    /// The thread's mask from before `configure` confined it.
+    static OWN_MASK: ManuallyDrop<Cell<Option<CpuSet>>> = const { ManuallyDrop::new(Cell::new(None)) };
+}
+
+static FREE_OWN_MASK: ExitHook = ExitHook::new(|| drop(swap_own_mask(None)));
+
+/// Gives the calling thread a pool of its own as its current pool, and confines the thread to the
+/// same CPUs. `threads` counts the caller; 0 means what suits the placement. On failure the
+/// previous configuration stays.
+pub fn configure(placement: Placement, threads: usize) -> Result<()> {
+    refuse_in_task("configure")?;
+    let mut plan = placement.plan(threads)?;
+    let mut options = PoolOptions::default();
+    if environment::binds_threads() {
+        let before = affinity::current()?;
+        affinity::confine_current(&plan.cpus)?;
+        FREE_OWN_MASK.arm();
+        swap_own_mask(swap_own_mask(None).or(Some(before)));
+        options.placement = placement;
+    } else {
+        plan.seats.clear();
+        plan.reason += "; unbound because of TVM_BIND_THREADS";
+    }
+    let pool = Pool::with_plan(options, plan, false);
+    // The old workers go first, so that a limit on threads need not have room for both.
+    drop(Pool::set_current(Some(pool.clone())));
+    pool.start();
+    Ok(())
+}
+
+/// Undoes [`configure`]: the calling thread gets the default pool, and the CPUs that it had.
+pub fn reset() -> Result<()> {
+    refuse_in_task("reset")?;
+    if let Some(mask) = swap_own_mask(None) {
+        affinity::release_current(&mask).inspect_err(|_| drop(swap_own_mask(Some(mask.clone()))))?;
+        with_thread(|thread| thread.is_on_share.set(false));
+    }
+    drop(Pool::set_current(None));
+    Ok(())
+}
+
+/// The default thread count, or the size of the calling thread's current pool if that is larger.
+/// No limit on threads lowers it.
+pub fn max_concurrency() -> usize {
+    Pool::default_pool().threads().max(Pool::current().threads())
+}
+
+fn refuse_in_task(verb: &str) -> Result<()> {
+    if is_in_task() {
+        return Err(error!(State, "cannot {verb} the thread's pool inside a task or a job"));
+    }
+    Ok(())
+}
+
+fn swap_own_mask(mask: Option<CpuSet>) -> Option<CpuSet> {
+    OWN_MASK.with(|own| own.replace(mask))
+}

@@ -1,0 +1,175 @@
+//! What the calling thread is running, and the state that a task inherits from its caller.
+
+use std::cell::Cell;
+use std::ptr;
+
+use super::engine::{SlotHint, Task};
+use super::pool::Shared;
+use crate::ambient::Ambient;
+use crate::config::{self, Snapshot};
+use crate::sys::float_mode::FloatMode;
+
+/// Each depth of nesting up to this one remembers a slot of its own.
+const HINTS: usize = 4;
+
+/// All of it is one `const` thread-local, because each look-up is a call in a shared library.
+pub(super) struct ThreadState {
+    /// Empty means the default pool.
+    pub(super) pool: Ambient<Shared>,
+    /// 0 means none.
+    pub(super) limit: Cell<usize>,
+    frame: Cell<*const Frame>,
+    hints: [Cell<SlotHint>; HINTS],
+    /// The id of the pool that started this thread, or 0, and its index there unless it is a spare.
+    pub(super) employer: Cell<(u64, Option<usize>)>,
+    /// Whether the thread has been confined to its rank's share of the machine.
+    pub(super) is_on_share: Cell<bool>,
+}
+
+thread_local! {
+    static THREAD: ThreadState = const {
+        ThreadState {
+            pool: Ambient::new(),
+            limit: Cell::new(0),
+            frame: Cell::new(ptr::null()),
+            hints: [const { Cell::new(SlotHint::NONE) }; HINTS],
+            employer: Cell::new((0, None)),
+            is_on_share: Cell::new(false),
+        }
+    };
+}
+
+#[inline]
+pub(super) fn with_thread<R>(use_it: impl FnOnce(&ThreadState) -> R) -> R {
+    THREAD.with(use_it)
+}
+
+/// A task or a job that is running. It links to the one that launched it, on whichever thread.
+struct Frame {
+    /// Null for a job.
+    task: *const Task<'static>,
+    pool: *const Shared,
+    parent: *const Frame,
+    /// How many frames are below it on this thread.
+    depth: usize,
+}
+
+/// What a task inherits. The pointers borrow from the caller, which outlives the task.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Inherited {
+    pool: *const Shared,
+    overrides: *const Snapshot,
+    parent: *const Frame,
+    limit: usize,
+    float_mode: FloatMode,
+}
+
+impl Inherited {
+    /// For a job, which outlives its submitter and so has its own references to these.
+    pub(super) fn detached(
+        pool: *const Shared,
+        overrides: *const Snapshot,
+        limit: usize,
+        float_mode: FloatMode,
+    ) -> Self {
+        Self { pool, overrides, parent: ptr::null(), limit, float_mode }
+    }
+
+    /// Links a job to the thread that is about to run it, which may be waiting inside a task.
+    pub(super) fn under(self, thread: &ThreadState) -> Self {
+        Self { parent: thread.frame.get(), ..self }
+    }
+}
+
+impl ThreadState {
+    /// What the tasks of a launch on `pool` inherit from this thread.
+    #[inline]
+    pub(super) fn bequeath(&self, pool: *const Shared) -> Inherited {
+        Inherited {
+            pool,
+            overrides: config::with_overrides(Ambient::as_ptr),
+            parent: self.frame.get(),
+            limit: self.limit.get(),
+            float_mode: FloatMode::current(),
+        }
+    }
+
+    /// Runs `body` with the inherited state, and then undoes all changes to that state. `body`
+    /// must not unwind.
+    ///
+    /// # Safety
+    /// What `inherited` points to outlives the call.
+    #[inline]
+    pub(super) unsafe fn run_as(&self, inherited: Inherited, task: Option<&Task<'_>>, body: impl FnOnce()) {
+        let frame = Frame {
+            task: task.map_or(ptr::null(), |task| ptr::from_ref(task).cast()),
+            pool: inherited.pool,
+            parent: inherited.parent,
+            depth: self.depth(),
+        };
+        let outer_frame = self.frame.replace(&frame);
+        let outer_limit = self.limit.replace(inherited.limit);
+        let outer_mode = FloatMode::current();
+        inherited.float_mode.replace(outer_mode);
+        config::with_overrides(|overrides| {
+            // SAFETY: the caller's promise.
+            let (outer_pool, outer_overrides) =
+                unsafe { (self.pool.enter(inherited.pool), overrides.enter(inherited.overrides)) };
+            body();
+            self.frame.set(outer_frame);
+            self.limit.set(outer_limit);
+            outer_mode.replace(FloatMode::current());
+            // These can release objects, whose callbacks must find the thread as it was.
+            self.pool.leave(outer_pool);
+            overrides.leave(outer_overrides);
+        });
+    }
+
+    #[inline]
+    pub(super) fn slot_hint(&self) -> &Cell<SlotHint> {
+        &self.hints[self.depth() % HINTS]
+    }
+
+    /// Whether this thread is in a task or job of `pool`, or in one launched from there.
+    pub(super) fn is_inside(&self, pool: *const Shared) -> bool {
+        // SAFETY: a frame outlives the frames that link to it.
+        let parent = |frame: &&Frame| unsafe { frame.parent.as_ref() };
+        std::iter::successors(self.frame(), parent).any(|frame| frame.pool == pool)
+    }
+
+    #[inline]
+    fn depth(&self) -> usize {
+        self.frame().map_or(0, |frame| frame.depth + 1)
+    }
+
+    #[inline]
+    fn frame(&self) -> Option<&Frame> {
+        // SAFETY: `run_as` unlinks a frame before it ends, and this thread is inside that call.
+        unsafe { self.frame.get().as_ref() }
+    }
+}
+
+/// Whether the calling thread is running a task, a loop's body or a job.
+#[inline]
+pub fn is_in_task() -> bool {
+    with_thread(|thread| thread.frame().is_some())
+}
+
+/// Calls `use_it` with the innermost task that the calling thread is running; a job is none.
+#[inline]
+pub fn with_current_task<R>(use_it: impl FnOnce(Option<&Task<'_>>) -> R) -> R {
+    // SAFETY: a task outlives its frame, and `use_it` cannot keep the reference.
+    with_thread(|thread| use_it(thread.frame().and_then(|frame| unsafe { frame.task.as_ref() })))
+}
+
+/// The most threads that each of the calling thread's launches may use; 0 means no limit.
+#[inline]
+pub fn thread_limit() -> usize {
+    with_thread(|thread| thread.limit.get())
+}
+
+/// Sets the [`thread_limit`], and returns the previous one.
+#[inline]
+pub fn set_thread_limit(limit: usize) -> usize {
+    with_thread(|thread| thread.limit.replace(limit))
+}

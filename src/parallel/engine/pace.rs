@@ -1,0 +1,118 @@
+//! A worker's own judgement of how long to spin and when to stand back. It affects speed only.
+
+use super::waits::{ACTIVE_SPIN, WaitPolicy, Waits};
+use crate::sys::clock::{self, Nanos};
+
+const SHORTEST_SPIN: Nanos = 1_000;
+const USUAL_SPIN: Nanos = 50_000;
+/// Past a gap this long, a wake-up costs the launch little and spinning costs the machine much.
+const LONGEST_SPIN: Nanos = 500_000;
+
+const NAP: Nanos = 1_000_000;
+const LONGEST_NAP: Nanos = 16 * NAP;
+
+/// How often an awake worker checks whether it has had its CPU to itself.
+const AUDIT_PERIOD: Nanos = 2_000_000;
+const SHORTEST_BACK_OFF: Nanos = 2_000_000;
+const LONGEST_BACK_OFF: Nanos = 128_000_000;
+/// Losing the CPU again this soon after a back-off means that the rival is still there.
+const RELAPSE_TIME: Nanos = 30_000_000;
+
+pub(super) struct Pace {
+    policy: WaitPolicy,
+    /// How far this worker's number is past the pool's CPUs.
+    surplus: u64,
+    spin: Nanos,
+    idle_since: Nanos,
+    audit: Audit,
+    back_off: Nanos,
+    backed_off_until: Nanos,
+}
+
+#[derive(Default)]
+struct Audit {
+    began: Nanos,
+    cpu_time: Nanos,
+    preemptions: u64,
+}
+
+impl Pace {
+    pub(super) fn new(waits: Waits, worker: usize, now: Nanos) -> Self {
+        Self {
+            policy: waits.policy,
+            surplus: (worker + 1).saturating_sub(waits.cpus) as u64,
+            spin: USUAL_SPIN,
+            idle_since: now,
+            audit: Audit { began: now, ..Audit::default() },
+            back_off: 0,
+            backed_off_until: 0,
+        }
+    }
+
+    /// A worker without a CPU of its own would be preempted in mid-task and hold up the launch for
+    /// a whole time slice. So it naps for this long, and joins only launches that outlast a nap.
+    #[inline]
+    pub(super) fn nap(&self, now: Nanos) -> Option<Nanos> {
+        if self.surplus > 0 {
+            Some((self.surplus * NAP).min(LONGEST_NAP))
+        } else {
+            (now < self.backed_off_until).then_some(NAP)
+        }
+    }
+
+    #[inline]
+    pub(super) fn spins(&self) -> bool {
+        self.policy != WaitPolicy::Passive
+    }
+
+    #[inline]
+    pub(super) fn should_spin(&self, now: Nanos) -> bool {
+        let spin = match self.policy {
+            WaitPolicy::Adaptive => self.spin,
+            WaitPolicy::Active => ACTIVE_SPIN,
+            WaitPolicy::Passive => 0,
+        };
+        now - self.idle_since < spin
+    }
+
+    /// Learns from the gap that has just ended how long spinning is worth it.
+    #[inline]
+    pub(super) fn work_appeared(&mut self, now: Nanos) {
+        let gap = now - self.idle_since;
+        self.spin = if gap <= LONGEST_SPIN {
+            (4 * gap).clamp(USUAL_SPIN, LONGEST_SPIN).max(self.spin)
+        } else {
+            (self.spin / 2).max(SHORTEST_SPIN)
+        };
+        self.idle_since = now;
+    }
+
+    #[inline]
+    pub(super) fn work_ended(&mut self, now: Nanos) {
+        self.idle_since = now;
+    }
+
+    /// Backs off if other threads have had more than a quarter of this one's CPU.
+    #[inline]
+    pub(super) fn audit(&mut self, now: Nanos) {
+        let elapsed = now - self.audit.began;
+        if elapsed < AUDIT_PERIOD {
+            return;
+        }
+        let (cpu_time, preemptions) = (clock::cpu_time(), clock::preemptions());
+        let lost = elapsed.saturating_sub(cpu_time - self.audit.cpu_time);
+        // Time is also lost to a hypervisor and to tasks that block, where standing back is no use.
+        if lost > elapsed / 4 && preemptions > self.audit.preemptions {
+            let is_relapse = self.audit.began < self.backed_off_until + RELAPSE_TIME;
+            let longer = if is_relapse { self.back_off * 4 } else { 0 };
+            self.back_off = longer.clamp(SHORTEST_BACK_OFF, LONGEST_BACK_OFF);
+            self.backed_off_until = now + self.back_off;
+        }
+        self.audit = Audit { began: now, cpu_time, preemptions };
+    }
+
+    /// Time asleep is not time lost.
+    pub(super) fn slept(&mut self, time: Nanos) {
+        self.audit.began += time;
+    }
+}

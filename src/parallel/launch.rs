@@ -1,0 +1,166 @@
+//! The parallel launch.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use super::context::{ThreadState, with_thread};
+use super::engine::{Body, Captures, Outcome, Rank, Task};
+use super::pool::{Pool, Shared};
+use crate::error::{Error, error};
+
+/// The most tasks that one launch can have.
+pub const MAX_TASKS: usize = 1 << 20;
+
+/// Where a launch, a loop or a job runs.
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// `None` means the calling thread's current pool. It is the tasks' current pool either way.
+    pub pool: Option<&'a Pool>,
+    /// The most threads to use, counting the caller; 0 means no limit but the thread's own.
+    pub max_threads: usize,
+}
+
+impl Options<'_> {
+    /// How many threads a launch with these options has, counting the caller, whatever the load.
+    #[inline]
+    pub fn threads(&self) -> usize {
+        with_thread(|thread| self.threads_on(Shared::chosen(self.pool, thread).0, thread))
+    }
+
+    #[inline]
+    fn threads_on(&self, pool: &Shared, thread: &ThreadState) -> usize {
+        let limits = [self.max_threads, thread.limit.get()];
+        limits.into_iter().filter(|&limit| limit != 0).fold(pool.threads(), usize::min)
+    }
+}
+
+/// Why a launch failed. Of several failed tasks, the one with the lowest id is reported.
+#[derive(Debug)]
+pub enum LaunchError<E> {
+    /// The request was refused, and no task ran.
+    Refused(Error),
+    /// A task failed, before the barrier broke if it did.
+    Task {
+        /// The task's id.
+        id: usize,
+        /// What it returned.
+        error: E,
+    },
+    /// The barrier broke before any task had failed.
+    Barrier {
+        /// Why it broke.
+        cause: Error,
+        /// The id and error of a task that failed afterwards.
+        later: Option<(usize, E)>,
+    },
+}
+
+impl<E> From<Error> for LaunchError<E> {
+    fn from(refusal: Error) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl<E: fmt::Display> fmt::Display for LaunchError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(cause) | Self::Barrier { cause, .. } => cause.fmt(f),
+            Self::Task { id, error } => write!(f, "task {id} failed: {error}"),
+        }
+    }
+}
+
+impl<E: fmt::Debug + fmt::Display> std::error::Error for LaunchError<E> {}
+
+/// Runs `body` once for each of `tasks` ids, and returns when all have ended; 0 means one task for
+/// each of the options' [threads](Options::threads). The caller runs tasks too.
+///
+/// Tasks are promised to be live together only once one of them reaches the
+/// [barrier](Task::barrier). A task's panic is resumed on the caller. A closure that is not `Copy`
+/// can be passed by reference.
+#[inline]
+pub fn launch<F, E>(options: Options<'_>, tasks: usize, body: F) -> Result<(), LaunchError<E>>
+where
+    F: Fn(&Task<'_>) -> Result<(), E> + Copy + Sync,
+    E: Send + 'static,
+{
+    if tasks > MAX_TASKS {
+        return Err(error!(Limit, "{tasks} tasks are too many; the limit is {MAX_TASKS}").into());
+    }
+    let fits = size_of::<F>() <= size_of::<Captures>() && align_of::<F>() <= align_of::<Captures>();
+    // SAFETY: a reference always fits, and `body` is `Sync` and outlives the launch.
+    let (tasks, outcome) = unsafe { run(options, tasks, if fits { erase(body) } else { erase(&body) }) };
+    match outcome {
+        Outcome { failure: None, breakage: None } => Ok(()),
+        failed => Err(explain(failed, tasks)),
+    }
+}
+
+/// # Safety
+/// As for `Crew::launch`.
+unsafe fn run(options: Options<'_>, tasks: usize, body: Body) -> (usize, Outcome) {
+    with_thread(|thread| {
+        let (pool, as_current) = Shared::chosen(options.pool, thread);
+        pool.admit(thread);
+        let threads = options.threads_on(pool, thread);
+        let tasks = if tasks == 0 { threads } else { tasks };
+        let inherited = thread.bequeath(as_current);
+        // SAFETY: the caller's promise. A task cannot release what the thread holds now, because
+        // `run_as` sets it aside.
+        (tasks, unsafe { pool.crew().launch(body, tasks, threads, inherited, thread.slot_hint()) })
+    })
+}
+
+/// # Safety
+/// `F` fits in `Captures`.
+#[inline]
+unsafe fn erase<F, E>(body: F) -> Body
+where
+    F: Fn(&Task<'_>) -> Result<(), E> + Copy,
+    E: Send + 'static,
+{
+    let mut captures = Captures::uninit();
+    // SAFETY: the caller's promise.
+    unsafe { captures.as_mut_ptr().cast::<F>().write(body) };
+    Body { call: run_task::<F, E>, captures }
+}
+
+/// # Safety
+/// `captures` came from `erase::<F, E>`.
+unsafe fn run_task<F, E>(captures: &Captures, task: &Task<'_>)
+where
+    F: Fn(&Task<'_>) -> Result<(), E> + Copy,
+    E: Send + 'static,
+{
+    // SAFETY: the caller's promise.
+    let body = unsafe { captures.as_ptr().cast::<F>().read() };
+    let run_body = || {
+        let ran = catch_unwind(AssertUnwindSafe(|| body(task).map_err(|e| task.fail(Box::new(e)))));
+        if let Err(panic) = ran {
+            contain(|| task.panicked(panic));
+        }
+    };
+    // SAFETY: the launch's caller keeps what it bequeathed until its tasks have ended.
+    contain(|| with_thread(|thread| unsafe { thread.run_as(task.inherited(), Some(task), run_body) }));
+}
+
+/// For code that drops users' values. A panic in a destructor must not unwind through the engine,
+/// which would leave other tasks running on a stack that is gone.
+#[inline]
+pub(super) fn contain(body: impl FnOnce()) {
+    std::mem::forget(catch_unwind(AssertUnwindSafe(body)));
+}
+
+#[cold]
+fn explain<E: 'static>(outcome: Outcome, tasks: usize) -> LaunchError<E> {
+    let typed = |error: Box<dyn Any + Send>| *error.downcast::<E>().expect("tasks fail with an `E`");
+    let later = match outcome.failure.map(|failure| (failure.rank, failure.task, failure.payload)) {
+        Some((Rank::Panic, _, panic)) => resume_unwind(panic),
+        Some((Rank::Error, id, error)) => return LaunchError::Task { id, error: typed(error) },
+        Some((Rank::AfterBreak, id, error)) => Some((id, typed(error))),
+        None => None,
+    };
+    let breakage = outcome.breakage.expect("nothing else fails a launch");
+    LaunchError::Barrier { cause: breakage.error(tasks), later }
+}

@@ -1,0 +1,32 @@
+//! Parallel launches, barriers, loops and jobs, and the pools that run them.
+//!
+//! ```
+//! use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+//! use keel::parallel::{Options, launch};
+//!
+//! let arrived = AtomicUsize::new(0);
+//! launch(Options::default(), 4, |task| {
+//!     arrived.fetch_add(1, Relaxed);
+//!     task.barrier()?;
+//!     assert_eq!(arrived.load(Relaxed), task.count());
+//!     keel::Result::Ok(())
+//! })
+//! .unwrap();
+//! ```
+
+mod configure;
+mod context;
+mod engine;
+mod environment;
+mod job;
+mod launch;
+mod pool;
+mod threads;
+
+pub use configure::{configure, max_concurrency, reset};
+pub use context::{is_in_task, set_thread_limit, thread_limit, with_current_task};
+pub use engine::{Task, WaitPolicy};
+pub use job::{Job, submit};
+pub use launch::{LaunchError, MAX_TASKS, Options, launch};
+pub use pool::Pool;
+pub use threads::{PoolOptions, ThreadCallback};

@@ -1,0 +1,133 @@
+//! What a pool's threads are like: their names, stacks, CPUs and callbacks.
+
+use std::sync::Arc;
+
+use super::context::with_thread;
+use super::engine::{Role, WaitPolicy};
+use super::launch::contain;
+use crate::error::{Result, error};
+use crate::sys::affinity::{self, CpuSet};
+use crate::sys::thread::{MAX_THREAD_NAME_BYTES, ThreadGroup};
+use crate::text::{MAX_NAME_BYTES, check_length};
+use crate::topology::{Placement, Plan};
+
+const DEFAULT_STACK_SIZE: usize = 8 << 20;
+/// glibc takes a thread's thread-locals out of its stack, and its own minimum on AArch64 is this.
+const MIN_STACK_SIZE: usize = 128 << 10;
+const MAX_STACK_SIZE: usize = 1 << 30;
+
+/// Runs on a pool's thread, with its [index](super::Pool::worker_index), or `None` on a spare that
+/// a barrier needed. It must not use that pool.
+pub type ThreadCallback = Arc<dyn Fn(Option<usize>) + Send + Sync>;
+
+/// How to make a [`Pool`](super::Pool).
+#[derive(Clone, Default)]
+pub struct PoolOptions {
+    /// How many threads a launch has, counting its caller; 0 means what suits the placement.
+    pub threads: usize,
+    /// Where the workers run. A caller stays where it is.
+    pub placement: Placement,
+    /// `None` means the environment's policy.
+    pub wait_policy: Option<WaitPolicy>,
+    /// In bytes, from 128 KiB to 1 GiB; 0 means 8 MiB.
+    pub stack_size: usize,
+    /// Workers are named `NAME-N`, with the name cut to fit. Empty means `keel`.
+    pub name: String,
+    /// Runs on each thread before any task does.
+    pub on_thread_start: Option<ThreadCallback>,
+    /// Runs on each thread as it exits.
+    pub on_thread_exit: Option<ThreadCallback>,
+}
+
+/// Checked options.
+pub(super) struct ThreadSpec {
+    pub(super) pool_id: u64,
+    pub(super) name: String,
+    pub(super) plan: Plan,
+    /// If not, the threads get whatever CPUs the process that starts them is allowed.
+    pub(super) is_placed: bool,
+    stack_size: usize,
+    on_start: Option<ThreadCallback>,
+    on_exit: Option<ThreadCallback>,
+}
+
+impl PoolOptions {
+    pub(super) fn check(&self) -> Result<()> {
+        let size = self.stack_size;
+        if size != 0 && !(MIN_STACK_SIZE..=MAX_STACK_SIZE).contains(&size) {
+            return Err(error!(
+                Argument,
+                "a stack of {size} bytes is out of range; give {MIN_STACK_SIZE} to \
+                 {MAX_STACK_SIZE}, or 0 for the default"
+            ));
+        }
+        check_length(self.name.as_bytes(), "the pool's name", MAX_NAME_BYTES)
+    }
+}
+
+impl ThreadSpec {
+    pub(super) fn new(pool_id: u64, options: PoolOptions, plan: Plan) -> Self {
+        Self {
+            pool_id,
+            name: if options.name.is_empty() { "keel".to_owned() } else { options.name },
+            plan,
+            is_placed: options.placement != Placement::Unbound,
+            stack_size: if options.stack_size == 0 { DEFAULT_STACK_SIZE } else { options.stack_size },
+            on_start: options.on_thread_start,
+            on_exit: options.on_thread_exit,
+        }
+    }
+
+    pub(super) fn cpus(&self) -> &CpuSet {
+        if self.is_placed { &self.plan.cpus } else { affinity::allowed() }
+    }
+
+    /// Starts a thread in `group`; false if the system refuses.
+    pub(super) fn spawn(
+        self: &Arc<Self>,
+        group: &Arc<ThreadGroup>,
+        role: Role,
+        work: Box<dyn FnOnce() + Send>,
+    ) -> bool {
+        let threads = self.plan.threads;
+        let (number, index) = match role {
+            Role::Worker(number) => (number, Some(number - 1)),
+            Role::Spare(index) => (threads + 1 + index, None),
+        };
+        // The worker that stands in for the caller takes the caller's seat.
+        let seat = index.and_then(|_| self.plan.seats.get(number % threads));
+        let pinned: Option<CpuSet> = seat.map(|&cpu| [cpu].into_iter().collect());
+        let cpus = pinned.as_ref().unwrap_or_else(|| self.cpus());
+        let spec = Arc::clone(self);
+        group.spawn(&thread_name(&self.name, number), self.stack_size, cpus, move || {
+            if spec.is_placed {
+                affinity::mark_confined();
+            }
+            with_thread(|thread| thread.employer.set((spec.pool_id, index)));
+            let call = |callback: &Option<ThreadCallback>| {
+                contain(|| callback.iter().for_each(|callback| callback(index)));
+            };
+            call(&spec.on_start);
+            work();
+            call(&spec.on_exit);
+        })
+    }
+}
+
+fn thread_name(pool: &str, number: usize) -> String {
+    let suffix = format!("-{number}");
+    let kept = pool.floor_char_boundary(MAX_THREAD_NAME_BYTES - suffix.len());
+    format!("{}{suffix}", &pool[..kept])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::thread_name;
+
+    #[test]
+    fn a_long_name_is_cut_and_keeps_its_number() {
+        assert_eq!(thread_name("keel", 3), "keel-3");
+        assert_eq!(thread_name("inference-server", 128), "inference-s-128");
+        assert_eq!(thread_name("推論サーバー", 1), "推論サー-1");
+    }
+}

@@ -1,0 +1,136 @@
+//! Starting and joining threads.
+//!
+//! `std::thread` registers a thread-local destructor as each thread starts, which takes the dynamic
+//! loader's lock, and can set neither a CPU mask nor a signal mask before the thread runs.
+
+use std::ffi::{CString, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::Arc;
+
+use super::affinity::CpuSet;
+use super::futex;
+
+/// The kernel keeps this much of a thread's name.
+pub(crate) const MAX_THREAD_NAME_BYTES: usize = 15;
+
+/// A thread that blocks one of these and then causes it kills the process, past any handler.
+const FAULT_SIGNALS: [libc::c_int; 7] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+    libc::SIGABRT,
+];
+
+type Start = Box<dyn FnOnce() + Send>;
+
+/// Threads that come and go, and can all be joined. Each one that exits joins the one that exited
+/// before it, so at most one stack is ever waiting to be freed.
+#[derive(Default)]
+pub(crate) struct ThreadGroup {
+    running: AtomicU32,
+    /// The `pthread_t` that nobody has joined yet, or 0.
+    last_exited: AtomicUsize,
+}
+
+impl ThreadGroup {
+    /// Runs `body` on a new thread that blocks asynchronous signals; false if the system refuses.
+    pub(crate) fn spawn(
+        self: &Arc<Self>,
+        name: &str,
+        stack_size: usize,
+        cpus: &CpuSet,
+        body: impl FnOnce() + Send + 'static,
+    ) -> bool {
+        let (group, name) = (Arc::clone(self), CString::new(name).unwrap_or_default());
+        let start: Start = Box::new(move || {
+            // SAFETY: the name is a C string.
+            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            body();
+            // SAFETY: it has no preconditions.
+            let me = unsafe { libc::pthread_self() } as usize;
+            let previous = group.last_exited.swap(me, Ordering::AcqRel);
+            group.count_out();
+            join(previous);
+        });
+        let start = Box::into_raw(Box::new(start));
+        self.running.fetch_add(1, Ordering::Relaxed);
+        // A cpuset can shrink under a running process; a thread anywhere is better than none.
+        let status = match create(stack_size, Some(cpus), start) {
+            libc::EINVAL | libc::EPERM => create(stack_size, None, start),
+            status => status,
+        };
+        if status != 0 {
+            // SAFETY: no thread took it.
+            drop(unsafe { Box::from_raw(start) });
+            self.count_out();
+        }
+        status == 0
+    }
+
+    /// Waits until every thread has exited. The caller is not one of them.
+    pub(crate) fn join_all(&self) {
+        while let running @ 1.. = self.running.load(Ordering::Acquire) {
+            futex::wait(&self.running, running, None);
+        }
+        join(self.last_exited.swap(0, Ordering::AcqRel));
+    }
+
+    fn count_out(&self) {
+        if self.running.fetch_sub(1, Ordering::AcqRel) == 1 {
+            futex::wake_all(&self.running);
+        }
+    }
+}
+
+impl Drop for ThreadGroup {
+    fn drop(&mut self) {
+        if let thread @ 1.. = *self.last_exited.get_mut() {
+            // SAFETY: nobody has joined it, and now nobody can.
+            unsafe { libc::pthread_detach(thread as libc::pthread_t) };
+        }
+    }
+}
+
+fn join(thread: usize) {
+    if thread != 0 {
+        // SAFETY: whoever takes a thread out of `last_exited` is the only one to have it.
+        unsafe { libc::pthread_join(thread as libc::pthread_t, ptr::null_mut()) };
+    }
+}
+
+fn create(stack_size: usize, cpus: Option<&CpuSet>, start: *mut Start) -> libc::c_int {
+    let mut attributes = MaybeUninit::uninit();
+    let mut thread = MaybeUninit::uninit();
+    let (mut blocked, mut callers) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each object is initialised by the first call that is given it, and the mask is valid
+    // for the size stated.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), stack_size);
+        if let Some(mask) = cpus.map(CpuSet::as_mask) {
+            let (size, mask) = (size_of_val(mask), mask.as_ptr().cast());
+            libc::pthread_attr_setaffinity_np(attributes.as_mut_ptr(), size, mask);
+        }
+        libc::sigfillset(blocked.as_mut_ptr());
+        for signal in FAULT_SIGNALS {
+            libc::sigdelset(blocked.as_mut_ptr(), signal);
+        }
+        // The thread inherits this mask, so there is no moment at which it can take a signal.
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), callers.as_mut_ptr());
+        let status = libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), run, start.cast());
+        libc::pthread_sigmask(libc::SIG_SETMASK, callers.as_ptr(), ptr::null_mut());
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        status
+    }
+}
+
+extern "C" fn run(start: *mut c_void) -> *mut c_void {
+    // SAFETY: `spawn` gave this thread the box.
+    (unsafe { Box::from_raw(start.cast::<Start>()) })();
+    ptr::null_mut()
+}
