@@ -20,8 +20,12 @@ pub(super) fn null_error(what: &str) -> Error {
 #[inline]
 pub(super) fn count(value: impl Into<i64>, what: &str) -> Result<usize> {
     let value = value.into();
-    usize::try_from(value)
-        .map_err(|_| error!(Argument, "{what} is {value}; give a positive count, or 0 for the default"))
+    usize::try_from(value).map_err(|_| {
+        error!(
+            Argument,
+            "{what} is {value}; give a positive count, or 0 for the default"
+        )
+    })
 }
 
 /// A callback that must be given.

@@ -147,22 +147,31 @@ pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> Result<T>) -> T {
 pub(super) fn guard_tasks(
     body: impl FnOnce() -> Result<(), LaunchError<CallbackFailure>>,
 ) -> keel_status {
-    guard_or(KEEL_ERROR_INTERNAL, || Ok(body().map_or_else(record_launch_error, |()| KEEL_OK)))
+    guard_or(KEEL_ERROR_INTERNAL, || {
+        Ok(body().map_or_else(record_launch_error, |()| KEEL_OK))
+    })
 }
 
 #[cold]
 fn record_launch_error(error: LaunchError<CallbackFailure>) -> keel_status {
     let (kind, lead, id, failure) = match error {
-        LaunchError::Refused(cause) | LaunchError::Barrier { cause, later: None } => return record(cause),
-        LaunchError::Task { id, error } => (ErrorKind::Callback, String::new(), id, error),
-        LaunchError::Barrier { cause, later: Some((id, error)) } => {
-            (cause.kind(), format!("{cause}; then "), id, error)
+        LaunchError::Refused(cause) | LaunchError::Barrier { cause, later: None } => {
+            return record(cause);
         }
+        LaunchError::Task { id, error } => (ErrorKind::Callback, String::new(), id, error),
+        LaunchError::Barrier {
+            cause,
+            later: Some((id, error)),
+        } => (cause.kind(), format!("{cause}; then "), id, error),
     };
     let CallbackFailure { code, message } = failure;
     let colon = if message.is_empty() { "" } else { ": " };
     let lead = format!("{lead}task {id} failed with code {code}{colon}");
-    let task = FailedTask { id: id as c_int, code, message_offset: lead.len() };
+    let task = FailedTask {
+        id: id as c_int,
+        code,
+        message_offset: lead.len(),
+    };
     let status = record(Error::new(kind, lead + &message));
     LAST_ERROR.with(|last| last.task.set(Some(task)));
     status

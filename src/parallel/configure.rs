@@ -47,7 +47,8 @@ pub fn configure(placement: Placement, threads: usize) -> Result<()> {
 pub fn reset() -> Result<()> {
     refuse_in_task("reset")?;
     if let Some(mask) = swap_own_mask(None) {
-        affinity::release_current(&mask).inspect_err(|_| drop(swap_own_mask(Some(mask.clone()))))?;
+        affinity::release_current(&mask)
+            .inspect_err(|_| drop(swap_own_mask(Some(mask.clone()))))?;
         with_thread(|thread| thread.is_on_share.set(false));
     }
     drop(Pool::set_current(None));
@@ -57,12 +58,17 @@ pub fn reset() -> Result<()> {
 /// The default thread count, or the size of the calling thread's current pool if that is larger.
 /// No limit on threads lowers it.
 pub fn max_concurrency() -> usize {
-    Pool::default_pool().threads().max(Pool::current().threads())
+    Pool::default_pool()
+        .threads()
+        .max(Pool::current().threads())
 }
 
 fn refuse_in_task(verb: &str) -> Result<()> {
     if is_in_task() {
-        return Err(error!(State, "cannot {verb} the thread's pool inside a task or a job"));
+        return Err(error!(
+            State,
+            "cannot {verb} the thread's pool inside a task or a job"
+        ));
     }
     Ok(())
 }

@@ -72,12 +72,21 @@ impl Inherited {
         limit: usize,
         float_mode: FloatMode,
     ) -> Self {
-        Self { pool, overrides, parent: ptr::null(), limit, float_mode }
+        Self {
+            pool,
+            overrides,
+            parent: ptr::null(),
+            limit,
+            float_mode,
+        }
     }
 
     /// Links a job to the thread that is about to run it, which may be waiting inside a task.
     pub(super) fn under(self, thread: &ThreadState) -> Self {
-        Self { parent: thread.frame.get(), ..self }
+        Self {
+            parent: thread.frame.get(),
+            ..self
+        }
     }
 }
 
@@ -100,7 +109,12 @@ impl ThreadState {
     /// # Safety
     /// What `inherited` points to outlives the call.
     #[inline]
-    pub(super) unsafe fn run_as(&self, inherited: Inherited, task: Option<&Task<'_>>, body: impl FnOnce()) {
+    pub(super) unsafe fn run_as(
+        &self,
+        inherited: Inherited,
+        task: Option<&Task<'_>>,
+        body: impl FnOnce(),
+    ) {
         let frame = Frame {
             task: task.map_or(ptr::null(), |task| ptr::from_ref(task).cast()),
             pool: inherited.pool,
@@ -113,8 +127,12 @@ impl ThreadState {
         inherited.float_mode.replace(outer_mode);
         config::with_overrides(|overrides| {
             // SAFETY: the caller's promise.
-            let (outer_pool, outer_overrides) =
-                unsafe { (self.pool.enter(inherited.pool), overrides.enter(inherited.overrides)) };
+            let (outer_pool, outer_overrides) = unsafe {
+                (
+                    self.pool.enter(inherited.pool),
+                    overrides.enter(inherited.overrides),
+                )
+            };
             body();
             self.frame.set(outer_frame);
             self.limit.set(outer_limit);
@@ -159,7 +177,13 @@ pub fn is_in_task() -> bool {
 #[inline]
 pub fn with_current_task<R>(use_it: impl FnOnce(Option<&Task<'_>>) -> R) -> R {
     // SAFETY: a task outlives its frame, and `use_it` cannot keep the reference.
-    with_thread(|thread| use_it(thread.frame().and_then(|frame| unsafe { frame.task.as_ref() })))
+    with_thread(|thread| {
+        use_it(
+            thread
+                .frame()
+                .and_then(|frame| unsafe { frame.task.as_ref() }),
+        )
+    })
 }
 
 /// The most threads that each of the calling thread's launches may use; 0 means no limit.

@@ -10,18 +10,29 @@ const POLICIES: [(&str, WaitPolicy); 3] = [
 ];
 
 pub(super) fn wait_policy() -> WaitPolicy {
-    let by_name = |text: &str| POLICIES.iter().find(|(name, _)| text.eq_ignore_ascii_case(name));
+    let by_name = |text: &str| {
+        POLICIES
+            .iter()
+            .find(|(name, _)| text.eq_ignore_ascii_case(name))
+    };
     let by_spin_count = || {
-        let count = env_parsed("TVM_THREAD_POOL_SPIN_COUNT", "an integer", |t| t.parse::<i64>().ok());
+        let count = env_parsed("TVM_THREAD_POOL_SPIN_COUNT", "an integer", |t| {
+            t.parse::<i64>().ok()
+        });
         (count? == 0).then_some(WaitPolicy::Passive)
     };
-    env_parsed("KEEL_WAIT_POLICY", "adaptive, active or passive", |text| Some(by_name(text)?.1))
-        .or_else(by_spin_count)
-        .unwrap_or(WaitPolicy::Adaptive)
+    env_parsed("KEEL_WAIT_POLICY", "adaptive, active or passive", |text| {
+        Some(by_name(text)?.1)
+    })
+    .or_else(by_spin_count)
+    .unwrap_or(WaitPolicy::Adaptive)
 }
 
 pub(super) fn policy_name(policy: WaitPolicy) -> &'static str {
-    POLICIES.iter().find(|named| named.1 == policy).map_or("", |named| named.0)
+    POLICIES
+        .iter()
+        .find(|named| named.1 == policy)
+        .map_or("", |named| named.0)
 }
 
 pub(super) fn is_verbose() -> bool {

@@ -64,7 +64,10 @@ pub fn submit<T: Send + 'static>(
     let queued = Arc::clone(&record);
     let crew = pool.unwrap_or_else(|| Pool::default_pool()).0.crew();
     if !crew.submit(Box::new(move || contain(move || queued.run_if_queued()))) {
-        return Err(error!(System, "the job needs a worker, and the system refused to start one"));
+        return Err(error!(
+            System,
+            "the job needs a worker, and the system refused to start one"
+        ));
     }
     Ok(Job(record))
 }
@@ -75,8 +78,13 @@ impl<T> Job<T> {
     /// fails in a forked child, which drops its parent's unfinished jobs.
     pub fn wait(self) -> Result<T> {
         let record = &self.0;
-        if record.generation != fork::generation() && record.state.load(Ordering::Acquire) != FINISHED {
-            return Err(error!(State, "the job was unfinished when this process was forked"));
+        if record.generation != fork::generation()
+            && record.state.load(Ordering::Acquire) != FINISHED
+        {
+            return Err(error!(
+                State,
+                "the job was unfinished when this process was forked"
+            ));
         }
         record.run_if_queued();
         while record.state.fetch_max(AWAITED, Ordering::Acquire) != FINISHED {
@@ -89,19 +97,36 @@ impl<T> Job<T> {
 
 impl<T> Record<T> {
     fn run_if_queued(&self) {
-        if self.state.compare_exchange(QUEUED, RUNNING, Ordering::Relaxed, Ordering::Relaxed).is_err() {
+        if self
+            .state
+            .compare_exchange(QUEUED, RUNNING, Ordering::Relaxed, Ordering::Relaxed)
+            .is_err()
+        {
             return;
         }
-        let Some(Work { body, pool, overrides, limit, float_mode }) = exchange(&self.work, None) else {
+        let Some(Work {
+            body,
+            pool,
+            overrides,
+            limit,
+            float_mode,
+        }) = exchange(&self.work, None)
+        else {
             return;
         };
         let inherited = Inherited::detached(
-            pool.as_ref().map_or(ptr::null(), |pool| Arc::as_ptr(&pool.0)),
+            pool.as_ref()
+                .map_or(ptr::null(), |pool| Arc::as_ptr(&pool.0)),
             overrides.as_ref().map_or(ptr::null(), Arc::as_ptr),
             limit,
             float_mode,
         );
-        let run = || drop(exchange(&self.result, Some(catch_unwind(AssertUnwindSafe(body)))));
+        let run = || {
+            drop(exchange(
+                &self.result,
+                Some(catch_unwind(AssertUnwindSafe(body))),
+            ))
+        };
         contain(|| {
             // SAFETY: `pool` and `overrides` are dropped after it.
             with_thread(|thread| unsafe { thread.run_as(inherited.under(thread), None, run) });
@@ -115,5 +140,8 @@ impl<T> Record<T> {
 }
 
 fn exchange<T>(cell: &Mutex<Option<T>>, value: Option<T>) -> Option<T> {
-    std::mem::replace(&mut cell.lock().unwrap_or_else(PoisonError::into_inner), value)
+    std::mem::replace(
+        &mut cell.lock().unwrap_or_else(PoisonError::into_inner),
+        value,
+    )
 }

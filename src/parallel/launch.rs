@@ -31,7 +31,10 @@ impl Options<'_> {
     #[inline]
     fn threads_on(&self, pool: &Shared, thread: &ThreadState) -> usize {
         let limits = [self.max_threads, thread.limit.get()];
-        limits.into_iter().filter(|&limit| limit != 0).fold(pool.threads(), usize::min)
+        limits
+            .into_iter()
+            .filter(|&limit| limit != 0)
+            .fold(pool.threads(), usize::min)
     }
 }
 
@@ -86,13 +89,26 @@ where
     E: Send + 'static,
 {
     if tasks > MAX_TASKS {
-        return Err(error!(Limit, "{tasks} tasks are too many; the limit is {MAX_TASKS}").into());
+        return Err(error!(
+            Limit,
+            "{tasks} tasks are too many; the limit is {MAX_TASKS}"
+        )
+        .into());
     }
     let fits = size_of::<F>() <= size_of::<Captures>() && align_of::<F>() <= align_of::<Captures>();
     // SAFETY: a reference always fits, and `body` is `Sync` and outlives the launch.
-    let (tasks, outcome) = unsafe { run(options, tasks, if fits { erase(body) } else { erase(&body) }) };
+    let (tasks, outcome) = unsafe {
+        run(
+            options,
+            tasks,
+            if fits { erase(body) } else { erase(&body) },
+        )
+    };
     match outcome {
-        Outcome { failure: None, breakage: None } => Ok(()),
+        Outcome {
+            failure: None,
+            breakage: None,
+        } => Ok(()),
         failed => Err(explain(failed, tasks)),
     }
 }
@@ -108,7 +124,10 @@ unsafe fn run(options: Options<'_>, tasks: usize, body: Body) -> (usize, Outcome
         let inherited = thread.bequeath(as_current);
         // SAFETY: the caller's promise. A task cannot release what the thread holds now, because
         // `run_as` sets it aside.
-        (tasks, unsafe { pool.crew().launch(body, tasks, threads, inherited, thread.slot_hint()) })
+        (tasks, unsafe {
+            pool.crew()
+                .launch(body, tasks, threads, inherited, thread.slot_hint())
+        })
     })
 }
 
@@ -123,7 +142,10 @@ where
     let mut captures = Captures::uninit();
     // SAFETY: the caller's promise.
     unsafe { captures.as_mut_ptr().cast::<F>().write(body) };
-    Body { call: run_task::<F, E>, captures }
+    Body {
+        call: run_task::<F, E>,
+        captures,
+    }
 }
 
 /// # Safety
@@ -136,13 +158,17 @@ where
     // SAFETY: the caller's promise.
     let body = unsafe { captures.as_ptr().cast::<F>().read() };
     let run_body = || {
-        let ran = catch_unwind(AssertUnwindSafe(|| body(task).map_err(|e| task.fail(Box::new(e)))));
+        let ran = catch_unwind(AssertUnwindSafe(|| {
+            body(task).map_err(|e| task.fail(Box::new(e)))
+        }));
         if let Err(panic) = ran {
             contain(|| task.panicked(panic));
         }
     };
     // SAFETY: the launch's caller keeps what it bequeathed until its tasks have ended.
-    contain(|| with_thread(|thread| unsafe { thread.run_as(task.inherited(), Some(task), run_body) }));
+    contain(|| {
+        with_thread(|thread| unsafe { thread.run_as(task.inherited(), Some(task), run_body) })
+    });
 }
 
 /// For code that drops users' values. A panic in a destructor must not unwind through the engine,
@@ -154,13 +180,25 @@ pub(super) fn contain(body: impl FnOnce()) {
 
 #[cold]
 fn explain<E: 'static>(outcome: Outcome, tasks: usize) -> LaunchError<E> {
-    let typed = |error: Box<dyn Any + Send>| *error.downcast::<E>().expect("tasks fail with an `E`");
-    let later = match outcome.failure.map(|failure| (failure.rank, failure.task, failure.payload)) {
+    let typed =
+        |error: Box<dyn Any + Send>| *error.downcast::<E>().expect("tasks fail with an `E`");
+    let later = match outcome
+        .failure
+        .map(|failure| (failure.rank, failure.task, failure.payload))
+    {
         Some((Rank::Panic, _, panic)) => resume_unwind(panic),
-        Some((Rank::Error, id, error)) => return LaunchError::Task { id, error: typed(error) },
+        Some((Rank::Error, id, error)) => {
+            return LaunchError::Task {
+                id,
+                error: typed(error),
+            };
+        }
         Some((Rank::AfterBreak, id, error)) => Some((id, typed(error))),
         None => None,
     };
     let breakage = outcome.breakage.expect("nothing else fails a launch");
-    LaunchError::Barrier { cause: breakage.error(tasks), later }
+    LaunchError::Barrier {
+        cause: breakage.error(tasks),
+        later,
+    }
 }

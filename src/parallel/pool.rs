@@ -99,14 +99,25 @@ impl Pool {
     pub(super) fn default_pool() -> &'static Self {
         DEFAULT.get_or_init(|| {
             let share = topology::launcher_share();
-            let cpus = share.as_ref().map_or_else(|| affinity::allowed(), |(cpus, _)| cpus).clone();
-            let ThreadCount { threads, mut reason } = topology::default_thread_count(&cpus);
+            let cpus = share
+                .as_ref()
+                .map_or_else(|| affinity::allowed(), |(cpus, _)| cpus)
+                .clone();
+            let ThreadCount {
+                threads,
+                mut reason,
+            } = topology::default_thread_count(&cpus);
             let mut options = PoolOptions::default();
             if let Some((_, why)) = &share {
                 options.placement = Placement::Shared(cpus.iter().collect());
                 reason = format!("{reason}; {why}");
             }
-            let plan = Plan { threads, cpus, seats: Vec::new(), reason };
+            let plan = Plan {
+                threads,
+                cpus,
+                seats: Vec::new(),
+                reason,
+            };
             Self::with_plan(options, plan, share.is_some())
         })
     }
@@ -135,15 +146,29 @@ impl Pool {
 impl fmt::Display for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let spec = &self.0.spec;
-        let Plan { threads, seats, reason, .. } = &spec.plan;
+        let Plan {
+            threads,
+            seats,
+            reason,
+            ..
+        } = &spec.plan;
         let plural = if *threads == 1 { "" } else { "s" };
-        write!(f, "pool {:?} has {threads} thread{plural} ({reason}) on CPUs {}", spec.name, spec.cpus())?;
+        write!(
+            f,
+            "pool {:?} has {threads} thread{plural} ({reason}) on CPUs {}",
+            spec.name,
+            spec.cpus()
+        )?;
         if let [_, pinned @ ..] = seats.as_slice()
             && !pinned.is_empty()
         {
             write!(f, ", workers pinned to {pinned:?}")?;
         }
-        write!(f, "; wait policy {}", environment::policy_name(self.0.wait_policy))
+        write!(
+            f,
+            "; wait policy {}",
+            environment::policy_name(self.0.wait_policy)
+        )
     }
 }
 
@@ -151,7 +176,10 @@ impl Shared {
     /// The pool that `choice` means on this thread, and what its tasks' current pool is. The
     /// result is valid until the thread next changes its current pool outside a task.
     #[inline]
-    pub(super) fn chosen<'a>(choice: Option<&'a Pool>, thread: &'a ThreadState) -> (&'a Self, *const Self) {
+    pub(super) fn chosen<'a>(
+        choice: Option<&'a Pool>,
+        thread: &'a ThreadState,
+    ) -> (&'a Self, *const Self) {
         let pool = choice.map_or_else(|| thread.pool.as_ptr(), |pool| Arc::as_ptr(&pool.0));
         // SAFETY: the handle or the thread keeps it alive.
         match unsafe { pool.as_ref() } {
@@ -168,7 +196,10 @@ impl Shared {
     /// A caller runs tasks too, so a rank's callers must keep to its share as its workers do.
     #[inline]
     pub(super) fn admit(&self, thread: &ThreadState) {
-        if self.confines_callers && !thread.is_on_share.replace(true) && thread.employer.get().0 == 0 {
+        if self.confines_callers
+            && !thread.is_on_share.replace(true)
+            && thread.employer.get().0 == 0
+        {
             // The launch is right on any CPU, and has no way to report that it was slow.
             drop(affinity::confine_current(self.spec.cpus()));
         }
@@ -181,10 +212,16 @@ impl Shared {
 
     fn new_staff(&self) -> Staff {
         let group = Arc::new(ThreadGroup::default());
-        let waits = Waits { policy: self.wait_policy, cpus: self.spec.cpus().len().max(1) };
+        let waits = Waits {
+            policy: self.wait_policy,
+            cpus: self.spec.cpus().len().max(1),
+        };
         let (spec, threads_group) = (Arc::clone(&self.spec), Arc::clone(&group));
         let spawn = move |role, work| spec.spawn(&threads_group, role, work);
-        Staff { crew: Crew::new(self.threads(), waits, Box::new(spawn)), group }
+        Staff {
+            crew: Crew::new(self.threads(), waits, Box::new(spawn)),
+            group,
+        }
     }
 
     fn employs_this_thread(&self) -> bool {

@@ -69,17 +69,29 @@ impl ThreadSpec {
     pub(super) fn new(pool_id: u64, options: PoolOptions, plan: Plan) -> Self {
         Self {
             pool_id,
-            name: if options.name.is_empty() { "keel".to_owned() } else { options.name },
+            name: if options.name.is_empty() {
+                "keel".to_owned()
+            } else {
+                options.name
+            },
             plan,
             is_placed: options.placement != Placement::Unbound,
-            stack_size: if options.stack_size == 0 { DEFAULT_STACK_SIZE } else { options.stack_size },
+            stack_size: if options.stack_size == 0 {
+                DEFAULT_STACK_SIZE
+            } else {
+                options.stack_size
+            },
             on_start: options.on_thread_start,
             on_exit: options.on_thread_exit,
         }
     }
 
     pub(super) fn cpus(&self) -> &CpuSet {
-        if self.is_placed { &self.plan.cpus } else { affinity::allowed() }
+        if self.is_placed {
+            &self.plan.cpus
+        } else {
+            affinity::allowed()
+        }
     }
 
     /// Starts a thread in `group`; false if the system refuses.
@@ -99,18 +111,23 @@ impl ThreadSpec {
         let pinned: Option<CpuSet> = seat.map(|&cpu| [cpu].into_iter().collect());
         let cpus = pinned.as_ref().unwrap_or_else(|| self.cpus());
         let spec = Arc::clone(self);
-        group.spawn(&thread_name(&self.name, number), self.stack_size, cpus, move || {
-            if spec.is_placed {
-                affinity::mark_confined();
-            }
-            with_thread(|thread| thread.employer.set((spec.pool_id, index)));
-            let call = |callback: &Option<ThreadCallback>| {
-                contain(|| callback.iter().for_each(|callback| callback(index)));
-            };
-            call(&spec.on_start);
-            work();
-            call(&spec.on_exit);
-        })
+        group.spawn(
+            &thread_name(&self.name, number),
+            self.stack_size,
+            cpus,
+            move || {
+                if spec.is_placed {
+                    affinity::mark_confined();
+                }
+                with_thread(|thread| thread.employer.set((spec.pool_id, index)));
+                let call = |callback: &Option<ThreadCallback>| {
+                    contain(|| callback.iter().for_each(|callback| callback(index)));
+                };
+                call(&spec.on_start);
+                work();
+                call(&spec.on_exit);
+            },
+        )
     }
 }
 

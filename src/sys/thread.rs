@@ -6,8 +6,8 @@
 use std::ffi::{CString, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use super::affinity::CpuSet;
 use super::futex;
@@ -122,7 +122,8 @@ fn create(stack_size: usize, cpus: Option<&CpuSet>, start: *mut Start) -> libc::
         }
         // The thread inherits this mask, so there is no moment at which it can take a signal.
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), callers.as_mut_ptr());
-        let status = libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), run, start.cast());
+        let status =
+            libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), run, start.cast());
         libc::pthread_sigmask(libc::SIG_SETMASK, callers.as_ptr(), ptr::null_mut());
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
         status

@@ -27,7 +27,11 @@ pub const KEEL_PLACEMENT_SHARED: keel_placement = -3;
 
 /// # Safety
 /// `cpus` is null or has `cpu_count` items.
-pub(super) unsafe fn placement(mode: keel_placement, cpus: *const u32, cpu_count: usize) -> Result<Placement> {
+pub(super) unsafe fn placement(
+    mode: keel_placement,
+    cpus: *const u32,
+    cpu_count: usize,
+) -> Result<Placement> {
     // SAFETY: the caller's promise.
     let cpus = unsafe { array(cpus, cpu_count, "cpus", MAX_LISTED_CPUS) }?;
     let listless = match mode {
@@ -39,7 +43,10 @@ pub(super) unsafe fn placement(mode: keel_placement, cpus: *const u32, cpu_count
         _ => return Err(unknown_mode(mode)),
     };
     if !cpus.is_empty() {
-        return Err(error!(Argument, "mode {mode} takes no list of CPUs; modes -2 and -3 do"));
+        return Err(error!(
+            Argument,
+            "mode {mode} takes no list of CPUs; modes -2 and -3 do"
+        ));
     }
     Ok(listless)
 }

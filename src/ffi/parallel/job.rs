@@ -4,9 +4,9 @@ use std::ffi::{c_int, c_void};
 
 use super::launch::Shared;
 use super::pool::keel_pool;
+use crate::error::error;
 use crate::ffi::convert::{exclusive, free_handle, into_handle, required};
 use crate::ffi::status::{CallbackFailure, call_back, guard, guard_tasks, keel_status};
-use crate::error::error;
 use crate::parallel::{self, Job, LaunchError};
 
 /// A submitted job, to wait for.
@@ -49,7 +49,8 @@ pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
         // SAFETY: the caller's promise.
         let job = unsafe { exclusive(job, "job") }?.0.take();
         let job = job.ok_or_else(|| error!(State, "the job has already been waited for"))?;
-        job.wait()?.map_err(|error| LaunchError::Task { id: 0, error })
+        job.wait()?
+            .map_err(|error| LaunchError::Task { id: 0, error })
     })
 }
 

@@ -99,7 +99,14 @@ pub unsafe extern "C" fn keel_parallel_launch_with(
     num_task: c_int,
 ) -> keel_status {
     // SAFETY: the caller's promise; the struct is valid for any bytes.
-    unsafe { launch(|| sized_options(options, "options")?.to_options(), lambda, cdata, num_task) }
+    unsafe {
+        launch(
+            || sized_options(options, "options")?.to_options(),
+            lambda,
+            cdata,
+            num_task,
+        )
+    }
 }
 
 #[inline]
@@ -125,25 +132,45 @@ unsafe fn launch<'a>(
 /// The barrier breaks if a task ends without arriving, or if there cannot be a thread for each
 /// task. Every call then fails at once with `KEEL_ERROR_BARRIER`, and so does the launch.
 #[unsafe(no_mangle)]
-pub extern "C" fn keel_parallel_barrier(task_id: c_int, env: *mut keel_parallel_env) -> keel_status {
+pub extern "C" fn keel_parallel_barrier(
+    task_id: c_int,
+    env: *mut keel_parallel_env,
+) -> keel_status {
     guard(|| {
         parallel::with_current_task(|task| match task {
-            Some(task) if task.env().cast() == env && task.id() as c_int == task_id => task.barrier(),
+            Some(task) if task.env().cast() == env && task.id() as c_int == task_id => {
+                task.barrier()
+            }
             _ => Err(misplaced_barrier(task, task_id, env)),
         })
     })
 }
 
 #[cold]
-fn misplaced_barrier(task: Option<&Task<'_>>, task_id: c_int, env: *mut keel_parallel_env) -> Error {
+fn misplaced_barrier(
+    task: Option<&Task<'_>>,
+    task_id: c_int,
+    env: *mut keel_parallel_env,
+) -> Error {
     match task {
         _ if env.is_null() => error!(Argument, "env is NULL"),
-        None => error!(State, "the barrier can only be called from a task, on the task's own thread"),
+        None => error!(
+            State,
+            "the barrier can only be called from a task, on the task's own thread"
+        ),
         Some(task) if task.env().cast() != env => {
-            error!(Argument, "env is not that of the innermost launch that this thread is in")
+            error!(
+                Argument,
+                "env is not that of the innermost launch that this thread is in"
+            )
         }
         Some(task) => {
-            error!(Argument, "task_id is {task_id}, but this is task {} of {}", task.id(), task.count())
+            error!(
+                Argument,
+                "task_id is {task_id}, but this is task {} of {}",
+                task.id(),
+                task.count()
+            )
         }
     }
 }
@@ -158,7 +185,10 @@ pub extern "C" fn keel_parallel_num_threads() -> c_int {
 /// Limits each of the calling thread's launches and loops to `limit` threads; 0 removes the limit.
 /// It starts and stops no thread. `previous`, unless it is NULL, gets the limit to restore.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_parallel_set_thread_limit(limit: c_int, previous: *mut c_int) -> keel_status {
+pub unsafe extern "C" fn keel_parallel_set_thread_limit(
+    limit: c_int,
+    previous: *mut c_int,
+) -> keel_status {
     guard(|| {
         let replaced = parallel::set_thread_limit(count(limit, "limit")?);
         // SAFETY: the caller's promise.

@@ -52,7 +52,8 @@ pub const KEEL_WAIT_ACTIVE: keel_wait_policy = 2;
 pub const KEEL_WAIT_PASSIVE: keel_wait_policy = 3;
 
 /// Runs on one of a pool's threads, with its `keel_pool_worker_index`. It must not use that pool.
-pub type keel_thread_callback = Option<unsafe extern "C" fn(worker_index: c_int, data: *mut c_void)>;
+pub type keel_thread_callback =
+    Option<unsafe extern "C" fn(worker_index: c_int, data: *mut c_void)>;
 
 /// How to make a pool.
 #[repr(C)]
@@ -134,9 +135,16 @@ pub unsafe extern "C" fn keel_pool_new(
 ) -> keel_status {
     guard(|| {
         // SAFETY: the caller's promise; the struct is valid for any bytes.
-        let (options, handle) =
-            unsafe { (sized_options(options, "options")?.to_options()?, output(pool, "pool")?) };
-        handle.write(into_handle(keel_pool { pool: Pool::new(options)?, is_owner: true }));
+        let (options, handle) = unsafe {
+            (
+                sized_options(options, "options")?.to_options()?,
+                output(pool, "pool")?,
+            )
+        };
+        handle.write(into_handle(keel_pool {
+            pool: Pool::new(options)?,
+            is_owner: true,
+        }));
         Ok(())
     })
 }
@@ -149,7 +157,9 @@ pub unsafe extern "C" fn keel_pool_new(
 pub unsafe extern "C" fn keel_pool_free(pool: *mut keel_pool) -> keel_status {
     guard(|| {
         // SAFETY: the caller's promise.
-        let Some(handle) = (unsafe { pool.as_ref() }) else { return Ok(()) };
+        let Some(handle) = (unsafe { pool.as_ref() }) else {
+            return Ok(());
+        };
         if handle.is_owner || handle.pool.is_last_reference() {
             handle.pool.drain()?;
         }
@@ -171,7 +181,12 @@ pub unsafe extern "C" fn keel_pool_set_current(
         // SAFETY: the caller's promise.
         let replaced = Pool::set_current(unsafe { keel_pool::borrow(pool) }.cloned());
         if !previous.is_null() {
-            let handle = replaced.map(|pool| into_handle(keel_pool { pool, is_owner: false }));
+            let handle = replaced.map(|pool| {
+                into_handle(keel_pool {
+                    pool,
+                    is_owner: false,
+                })
+            });
             // SAFETY: it is valid to write.
             unsafe { previous.write(handle.unwrap_or(ptr::null_mut())) };
         }
@@ -185,7 +200,10 @@ pub unsafe extern "C" fn keel_pool_get_current(pool: *mut *mut keel_pool) -> kee
     guard(|| {
         // SAFETY: the caller's promise.
         let handle = unsafe { output(pool, "pool") }?;
-        handle.write(into_handle(keel_pool { pool: Pool::current(), is_owner: false }));
+        handle.write(into_handle(keel_pool {
+            pool: Pool::current(),
+            is_owner: false,
+        }));
         Ok(())
     })
 }
@@ -195,7 +213,9 @@ pub unsafe extern "C" fn keel_pool_get_current(pool: *mut *mut keel_pool) -> kee
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int {
     // SAFETY: the caller's promise.
-    guard_or(1, || Ok(unsafe { keel_pool::with_or_current(pool, Pool::threads) } as c_int))
+    guard_or(1, || {
+        Ok(unsafe { keel_pool::with_or_current(pool, Pool::threads) } as c_int)
+    })
 }
 
 /// Which of the pool's workers the calling thread is, below the pool's size. It is -1 for every
@@ -203,16 +223,27 @@ pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_worker_index(pool: *const keel_pool) -> c_int {
     // SAFETY: the caller's promise.
-    guard_or(-1, || Ok(c_index(unsafe { keel_pool::with_or_current(pool, Pool::worker_index) })))
+    guard_or(-1, || {
+        Ok(c_index(unsafe {
+            keel_pool::with_or_current(pool, Pool::worker_index)
+        }))
+    })
 }
 
 /// One line for people: how many threads the pool has, why, and where they run.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_pool_describe(pool: *const keel_pool, text: *mut *mut c_char) -> keel_status {
+pub unsafe extern "C" fn keel_pool_describe(
+    pool: *const keel_pool,
+    text: *mut *mut c_char,
+) -> keel_status {
     guard(|| {
         // SAFETY: the caller's promise.
-        let (text, line) =
-            unsafe { (output(text, "text")?, keel_pool::with_or_current(pool, Pool::to_string)) };
+        let (text, line) = unsafe {
+            (
+                output(text, "text")?,
+                keel_pool::with_or_current(pool, Pool::to_string),
+            )
+        };
         text.write(owned_text(&line));
         Ok(())
     })

@@ -45,7 +45,11 @@ pub(crate) enum Breakage {
 
 impl Breakage {
     fn of(word: u64) -> Self {
-        if word & SHORT_OF_THREADS != 0 { Self::ShortOfThreads } else { Self::TaskEnded }
+        if word & SHORT_OF_THREADS != 0 {
+            Self::ShortOfThreads
+        } else {
+            Self::TaskEnded
+        }
     }
 
     pub(crate) fn error(self, tasks: usize) -> Error {
@@ -80,7 +84,8 @@ impl Launch<'_> {
             };
             let waits = &self.crew.waits;
             let is_staffed = round > 0
-                || self.tasks == self.ticket.lanes() && waits.before_drafting(self.tasks).until(&mut poll);
+                || self.tasks == self.ticket.lanes()
+                    && waits.before_drafting(self.tasks).until(&mut poll);
             if !is_staffed {
                 self.steward();
             }
@@ -98,7 +103,10 @@ impl Launch<'_> {
     /// thread is enough: one ended task stops every later round.
     #[inline]
     pub(super) fn note_task_ended(&self, lane: usize) {
-        self.slot.lanes[lane].notes.ended.store(self.ticket.0, Relaxed);
+        self.slot.lanes[lane]
+            .notes
+            .ended
+            .store(self.ticket.0, Relaxed);
         // Pairs with the fence in `steward`.
         fence(SeqCst);
         if self.slot.barrier.word.load(Relaxed) != 0 {
@@ -135,7 +143,8 @@ impl Launch<'_> {
         if self.is_grouped() {
             let group = id / GROUP;
             let size = GROUP.min(self.tasks - group * GROUP) as u64;
-            if self.slot.lanes[group].notes.arrivals.fetch_add(1, AcqRel) + 1 != (round + 1) * size {
+            if self.slot.lanes[group].notes.arrivals.fetch_add(1, AcqRel) + 1 != (round + 1) * size
+            {
                 return 0;
             }
         }
@@ -151,7 +160,10 @@ impl Launch<'_> {
         // Pairs with the fence in `note_task_ended`.
         fence(SeqCst);
         let lanes = &self.slot.lanes[..self.ticket.lanes()];
-        if lanes.iter().any(|lane| lane.notes.ended.load(Relaxed) == self.ticket.0) {
+        if lanes
+            .iter()
+            .any(|lane| lane.notes.ended.load(Relaxed) == self.ticket.0)
+        {
             self.close(Breakage::TaskEnded);
         } else if !self.draft_threads() {
             self.close(Breakage::ShortOfThreads);
@@ -167,7 +179,9 @@ impl Launch<'_> {
                 _ if word & CLOSED != 0 => None,
                 Breakage::TaskEnded => Some(word | CLOSED | parity),
                 // Workers that came free may have filled the round in the meantime.
-                Breakage::ShortOfThreads => (rounds == 0).then_some(word | CLOSED | SHORT_OF_THREADS),
+                Breakage::ShortOfThreads => {
+                    (rounds == 0).then_some(word | CLOSED | SHORT_OF_THREADS)
+                }
             }
         });
         if closed.is_ok() {
@@ -190,6 +204,10 @@ impl Launch<'_> {
     /// How many arrivals at the barrier's own word complete a round.
     #[inline]
     fn parties(&self) -> u64 {
-        (if self.is_grouped() { self.tasks.div_ceil(GROUP) } else { self.tasks }) as u64
+        (if self.is_grouped() {
+            self.tasks.div_ceil(GROUP)
+        } else {
+            self.tasks
+        }) as u64
     }
 }

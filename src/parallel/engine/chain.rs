@@ -19,7 +19,10 @@ struct Link<T> {
 
 impl<T> Chain<T> {
     pub(super) fn new() -> Self {
-        Self { head: AtomicPtr::default(), _owns: PhantomData }
+        Self {
+            head: AtomicPtr::default(),
+            _owns: PhantomData,
+        }
     }
 
     #[inline]
@@ -46,7 +49,10 @@ impl<T> Chain<T> {
 
     #[cold]
     fn append(tail: &AtomicPtr<Link<T>>, item: T) -> &Link<T> {
-        let link = Box::into_raw(Box::new(Link { item, next: CachePadded::default() }));
+        let link = Box::into_raw(Box::new(Link {
+            item,
+            next: CachePadded::default(),
+        }));
         let outcome = tail.compare_exchange(ptr::null_mut(), link, AcqRel, Acquire);
         // SAFETY: whichever link won now belongs to the chain, and one that lost was never shared.
         unsafe {

@@ -30,7 +30,9 @@ impl Launch<'_> {
             .take(MAX_THREADS - self.crew.threads)
             .enumerate();
         while drafted < wanted && self.is_gathering() {
-            let Some((index, spare)) = spares.next() else { break };
+            let Some((index, spare)) = spares.next() else {
+                break;
+            };
             if self.draft_if_idle(spare) {
                 drafted += 1;
             } else if spare.change(State::Absent, State::Drafted(self.slot)) {
@@ -48,7 +50,12 @@ impl Launch<'_> {
     /// The caller has task 0, and each worker that came by itself occupies a lane.
     fn tasks_without_a_worker(&self) -> usize {
         let lanes = &self.slot.lanes[1..self.ticket.lanes()];
-        self.tasks - 1 - lanes.iter().filter(|lane| lane.is_occupied(self.ticket)).count()
+        self.tasks
+            - 1
+            - lanes
+                .iter()
+                .filter(|lane| lane.is_occupied(self.ticket))
+                .count()
     }
 
     fn draft_if_idle(&self, member: &Member) -> bool {
@@ -78,7 +85,9 @@ impl Crew {
     /// Runs the task that `member`, the calling thread, was drafted for, if it was.
     #[inline]
     pub(super) fn answer_draft(&self, member: &Member, home: Option<usize>) -> bool {
-        let State::Drafted(slot) = member.state() else { return false };
+        let State::Drafted(slot) = member.state() else {
+            return false;
+        };
         // SAFETY: slots live as long as the crew.
         let slot = unsafe { &*slot };
         // SAFETY: the steward made the launch wait for `release_drafted`.
@@ -91,7 +100,11 @@ impl Crew {
 
     /// The whole life of a spare thread.
     pub(super) fn run_spare(&self, index: usize) {
-        let me = self.spares.iter().nth(index).expect("a spare is listed before it starts");
+        let me = self
+            .spares
+            .iter()
+            .nth(index)
+            .expect("a spare is listed before it starts");
         loop {
             self.answer_draft(me, None);
             let is_wanted = || me.state() != State::Idle || self.is_closing();

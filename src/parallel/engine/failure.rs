@@ -39,7 +39,11 @@ impl Failures {
     /// For the slot's owner, after the join.
     #[inline]
     pub(super) fn take(&self) -> Option<Box<Failure>> {
-        if self.0.load(Relaxed).is_null() { None } else { self.swap(ptr::null_mut()) }
+        if self.0.load(Relaxed).is_null() {
+            None
+        } else {
+            self.swap(ptr::null_mut())
+        }
     }
 
     fn swap(&self, failure: *mut Failure) -> Option<Box<Failure>> {

@@ -33,7 +33,10 @@ impl Jobs {
 
     /// The caller runs the job, then calls [`finish`](Self::finish).
     pub(super) fn pop(&self) -> Option<Job> {
-        self.counts.queued.fetch_update(Acquire, Relaxed, |queued| queued.checked_sub(1)).ok()?;
+        self.counts
+            .queued
+            .fetch_update(Acquire, Relaxed, |queued| queued.checked_sub(1))
+            .ok()?;
         self.queue.pop()
     }
 
@@ -44,7 +47,9 @@ impl Jobs {
     }
 
     pub(super) fn wait_for_all(&self, spin: Spin) {
-        self.counts.all_finished.wait_until(spin, || self.unfinished() == 0);
+        self.counts
+            .all_finished
+            .wait_until(spin, || self.unfinished() == 0);
     }
 
     #[inline]

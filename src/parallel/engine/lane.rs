@@ -97,12 +97,17 @@ impl Lane {
     /// Waits for the worker in a lane that has been claimed, if there is one.
     #[inline]
     pub(super) fn join(&self, ticket: Ticket, spin: Spin) {
-        self.gate.left.wait_until(spin, || !self.is_occupied(ticket));
+        self.gate
+            .left
+            .wait_until(spin, || !self.is_occupied(ticket));
     }
 
     #[inline]
     fn claim(&self, ticket: Ticket, claimed: u64) -> bool {
         let if_open = |state| (state < ticket.occupied()).then_some(claimed);
-        self.gate.state.fetch_update(Relaxed, Relaxed, if_open).is_ok()
+        self.gate
+            .state
+            .fetch_update(Relaxed, Relaxed, if_open)
+            .is_ok()
     }
 }

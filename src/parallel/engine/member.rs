@@ -21,8 +21,13 @@ pub(super) enum State {
     Drafted(*const Slot),
 }
 
-const PLAIN_STATES: [State; 5] =
-    [State::Absent, State::Starting, State::Idle, State::Claiming, State::Busy];
+const PLAIN_STATES: [State; 5] = [
+    State::Absent,
+    State::Starting,
+    State::Idle,
+    State::Claiming,
+    State::Busy,
+];
 
 impl State {
     #[inline]
@@ -39,7 +44,10 @@ impl State {
 
     #[inline]
     fn decode(word: *mut Slot) -> Self {
-        PLAIN_STATES.get(word.addr()).copied().unwrap_or(Self::Drafted(word))
+        PLAIN_STATES
+            .get(word.addr())
+            .copied()
+            .unwrap_or(Self::Drafted(word))
     }
 }
 
@@ -73,6 +81,8 @@ impl Member {
 
     #[inline]
     pub(super) fn change(&self, from: State, to: State) -> bool {
-        self.state.compare_exchange(from.encode(), to.encode(), AcqRel, Acquire).is_ok()
+        self.state
+            .compare_exchange(from.encode(), to.encode(), AcqRel, Acquire)
+            .is_ok()
     }
 }

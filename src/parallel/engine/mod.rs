@@ -71,7 +71,10 @@ pub(crate) struct SlotHint {
 }
 
 impl SlotHint {
-    pub(crate) const NONE: Self = Self { crew: 0, slot: ptr::null() };
+    pub(crate) const NONE: Self = Self {
+        crew: 0,
+        slot: ptr::null(),
+    };
 }
 
 /// How a launch ended.
@@ -126,7 +129,10 @@ impl Crew {
         launch.run_lane(0);
         launch.run_open_lanes();
         slot.join(ticket, self.waits.at_join(ticket.lanes()));
-        let outcome = Outcome { failure: slot.failures.take(), breakage: launch.reset_barrier() };
+        let outcome = Outcome {
+            failure: slot.failures.take(),
+            breakage: launch.reset_barrier(),
+        };
         slot.release(ticket);
         outcome
     }
@@ -149,7 +155,12 @@ impl Crew {
     /// Tells every thread to exit. No launch is under way, and no job is left to run.
     pub(crate) fn close(&self) {
         self.closing.store(true, Release);
-        for member in self.workers.iter().map(|padded| &**padded).chain(self.spares.iter()) {
+        for member in self
+            .workers
+            .iter()
+            .map(|padded| &**padded)
+            .chain(self.spares.iter())
+        {
             member.bell.notify();
         }
     }
@@ -170,7 +181,9 @@ impl Crew {
         let SlotHint { crew, slot } = hint.get();
         // SAFETY: ids are never reused, so the slot is one of this crew's.
         let hinted = (crew == self.id).then(|| unsafe { &*slot });
-        hinted.filter(|slot| slot.acquire(width)).unwrap_or_else(|| self.find_slot(width, hint))
+        hinted
+            .filter(|slot| slot.acquire(width))
+            .unwrap_or_else(|| self.find_slot(width, hint))
     }
 
     #[cold]
@@ -181,7 +194,10 @@ impl Crew {
             .find(|(_, slot)| slot.acquire(width))
             .expect("the chain grows without end");
         if position < watched {
-            hint.set(SlotHint { crew: self.id, slot });
+            hint.set(SlotHint {
+                crew: self.id,
+                slot,
+            });
         }
         slot
     }

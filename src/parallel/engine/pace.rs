@@ -43,7 +43,10 @@ impl Pace {
             surplus: (worker + 1).saturating_sub(waits.cpus) as u64,
             spin: USUAL_SPIN,
             idle_since: now,
-            audit: Audit { began: now, ..Audit::default() },
+            audit: Audit {
+                began: now,
+                ..Audit::default()
+            },
             back_off: 0,
             backed_off_until: 0,
         }
@@ -108,7 +111,11 @@ impl Pace {
             self.back_off = longer.clamp(SHORTEST_BACK_OFF, LONGEST_BACK_OFF);
             self.backed_off_until = now + self.back_off;
         }
-        self.audit = Audit { began: now, cpu_time, preemptions };
+        self.audit = Audit {
+            began: now,
+            cpu_time,
+            preemptions,
+        };
     }
 
     /// Time asleep is not time lost.

@@ -6,14 +6,18 @@ use super::Crew;
 use super::sync::{AcqRel, AtomicU64, Relaxed, SeqCst, fence};
 
 /// Each thread that is woken wakes this many more, so the calls form a tree and not a chain.
-const FAN_OUT: usize = 2;
+const FAN_OUT: usize = if cfg!(keel_loom) { 1 } else { 2 };
 
 /// A set of workers, by their place in `Crew::workers`. A waker removes the one that it wakes.
 pub(super) struct Roster(Box<[CachePadded<AtomicU64>]>);
 
 impl Roster {
     pub(super) fn new(workers: usize) -> Self {
-        Self((0..workers.div_ceil(64)).map(|_| CachePadded::default()).collect())
+        Self(
+            (0..workers.div_ceil(64))
+                .map(|_| CachePadded::default())
+                .collect(),
+        )
     }
 
     pub(super) fn insert(&self, worker: usize) {

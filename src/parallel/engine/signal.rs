@@ -24,7 +24,11 @@ impl Spin {
                 if ready() {
                     return true;
                 }
-                if self.yields { yield_now() } else { std::hint::spin_loop() }
+                if self.yields {
+                    yield_now()
+                } else {
+                    std::hint::spin_loop()
+                }
             }
             let now = now();
             if now >= *deadline.get_or_insert(now + self.time) {
@@ -67,7 +71,11 @@ impl Signal {
         let key = self.0.word.load(Relaxed);
         // Adding one clears the flag and changes the key. If that fails, another notifier did it.
         if key & HAS_SLEEPER != 0
-            && self.0.word.compare_exchange(key, key.wrapping_add(1), Relaxed, Relaxed).is_ok()
+            && self
+                .0
+                .word
+                .compare_exchange(key, key.wrapping_add(1), Relaxed, Relaxed)
+                .is_ok()
         {
             self.0.wake_all();
         }

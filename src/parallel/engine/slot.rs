@@ -12,7 +12,7 @@ use super::failure::Failures;
 use super::lane::{Lane, Ticket};
 use super::signal::{Signal, Spin};
 use super::sync::{Acquire, AtomicU32, AtomicU64, AtomicUsize, Relaxed, Release, UnsafeCell};
-use super::{Task, Crew};
+use super::{Crew, Task};
 use crate::parallel::context::Inherited;
 
 /// What each task runs. It travels in the ticket's cache line, so a worker has it in one miss.
@@ -65,8 +65,14 @@ struct Setting {
 
 impl Default for Setting {
     fn default() -> Self {
-        let env = Env { sync_handle: ptr::null_mut(), num_task: 0 };
-        Self { env, inherited: Inherited::default() }
+        let env = Env {
+            sync_handle: ptr::null_mut(),
+            num_task: 0,
+        };
+        Self {
+            env,
+            inherited: Inherited::default(),
+        }
     }
 }
 
@@ -84,7 +90,10 @@ unsafe impl Send for Slot {}
 
 impl Slot {
     pub(super) fn new(lanes: usize) -> Self {
-        Self { lanes: (0..lanes).map(|_| Lane::default()).collect(), ..Self::default() }
+        Self {
+            lanes: (0..lanes).map(|_| Lane::default()).collect(),
+            ..Self::default()
+        }
     }
 
     /// Makes the calling thread the slot's owner, if it has none.
@@ -92,7 +101,10 @@ impl Slot {
     pub(super) fn acquire(&self, width: usize) -> bool {
         let width = width.min(self.lanes.len());
         self.width.load(Relaxed) == 0
-            && self.width.compare_exchange(0, width, Acquire, Relaxed).is_ok()
+            && self
+                .width
+                .compare_exchange(0, width, Acquire, Relaxed)
+                .is_ok()
     }
 
     /// Opens a launch with as many lanes as `acquire` granted.
@@ -101,7 +113,10 @@ impl Slot {
     /// The calling thread owns the slot, and has joined its previous launch.
     #[inline]
     pub(super) unsafe fn publish(&self, body: Body, tasks: usize, inherited: Inherited) -> Ticket {
-        let env = Env { sync_handle: ptr::from_ref(self).cast_mut().cast(), num_task: tasks as i32 };
+        let env = Env {
+            sync_handle: ptr::from_ref(self).cast_mut().cast(),
+            num_task: tasks as i32,
+        };
         let setting = Setting { env, inherited };
         let lanes = self.width.load(Relaxed);
         if tasks > lanes {
@@ -128,7 +143,9 @@ impl Slot {
             lane.join(ticket, spin);
         }
         // Last, because a thread that is still in a lane can draft more.
-        self.drafted.all_left.wait_until(spin, || self.drafted.count.load(Acquire) == 0);
+        self.drafted
+            .all_left
+            .wait_until(spin, || self.drafted.count.load(Acquire) == 0);
     }
 
     #[inline]
@@ -183,8 +200,17 @@ impl Slot {
     #[inline]
     pub(super) unsafe fn launch<'a>(&'a self, crew: &'a Crew, ticket: Ticket) -> Launch<'a> {
         // SAFETY: the ticket was published after the cell was filled, and nobody writes it now.
-        let (body, tasks) = self.post.work.with(|work| unsafe { (*work).unwrap_unchecked() });
-        Launch { crew, slot: self, ticket, tasks, body }
+        let (body, tasks) = self
+            .post
+            .work
+            .with(|work| unsafe { (*work).unwrap_unchecked() });
+        Launch {
+            crew,
+            slot: self,
+            ticket,
+            tasks,
+            body,
+        }
     }
 }
 
@@ -235,18 +261,24 @@ impl Launch<'_> {
     #[inline]
     pub(super) fn env(&self) -> *mut Env {
         // SAFETY: it only takes the field's address.
-        self.slot.setting.with(|setting| unsafe { &raw const (*setting).env }).cast_mut()
+        self.slot
+            .setting
+            .with(|setting| unsafe { &raw const (*setting).env })
+            .cast_mut()
     }
 
     #[inline]
     pub(super) fn inherited(&self) -> Inherited {
         // SAFETY: nobody writes it while the launch is under way.
-        self.slot.setting.with(|setting| unsafe { (*setting).inherited })
+        self.slot
+            .setting
+            .with(|setting| unsafe { (*setting).inherited })
     }
 
     #[inline]
     fn claim_laneless(&self) -> Option<usize> {
-        let id = (self.tasks > self.ticket.lanes()).then(|| self.slot.next_task.fetch_add(1, Relaxed));
+        let id =
+            (self.tasks > self.ticket.lanes()).then(|| self.slot.next_task.fetch_add(1, Relaxed));
         id.filter(|&id| id < self.tasks)
     }
 

@@ -28,7 +28,11 @@ pub(super) struct Staffing {
 
 impl Staffing {
     pub(super) fn new(spawn: Spawn) -> Self {
-        Self { spawn, is_complete: AtomicBool::new(false), retry_at: AtomicU64::new(0) }
+        Self {
+            spawn,
+            is_complete: AtomicBool::new(false),
+            retry_at: AtomicU64::new(0),
+        }
     }
 }
 
@@ -45,7 +49,10 @@ impl Crew {
     pub(super) fn start_job_workers(&self) -> bool {
         self.start_workers();
         self.start_worker(self.threads)
-            || self.workers.iter().any(|worker| worker.steady_state() != State::Absent)
+            || self
+                .workers
+                .iter()
+                .any(|worker| worker.steady_state() != State::Absent)
     }
 
     #[inline]
@@ -86,7 +93,10 @@ impl Crew {
         }
         let started = self.spawn(Role::Worker(number));
         // The thread does the same, whichever gets there first.
-        worker.change(State::Starting, if started { State::Idle } else { State::Absent });
+        worker.change(
+            State::Starting,
+            if started { State::Idle } else { State::Absent },
+        );
         started
     }
 }

@@ -18,7 +18,11 @@ pub struct Task<'a> {
 impl<'a> Task<'a> {
     #[inline]
     pub(super) fn new(launch: &'a Launch<'a>, id: usize) -> Self {
-        Self { launch, id, barriers_passed: Cell::new(0) }
+        Self {
+            launch,
+            id,
+            barriers_passed: Cell::new(0),
+        }
     }
 
     /// This task's number, below [`count`](Self::count).
@@ -58,7 +62,14 @@ impl<'a> Task<'a> {
     #[cold]
     pub(crate) fn fail(&self, error: Box<dyn Any + Send>) {
         let is_late = self.launch.slot.barrier.breakage().is_some();
-        self.record(if is_late { Rank::AfterBreak } else { Rank::Error }, error);
+        self.record(
+            if is_late {
+                Rank::AfterBreak
+            } else {
+                Rank::Error
+            },
+            error,
+        );
     }
 
     /// Records that this task panicked.
@@ -68,6 +79,10 @@ impl<'a> Task<'a> {
     }
 
     fn record(&self, rank: Rank, payload: Box<dyn Any + Send>) {
-        self.launch.slot.failures.record(Failure { rank, task: self.id, payload });
+        self.launch.slot.failures.record(Failure {
+            rank,
+            task: self.id,
+            payload,
+        });
     }
 }

@@ -43,6 +43,9 @@ impl Waits {
     #[inline]
     pub(super) fn before_drafting(self, tasks: usize) -> Spin {
         let workers_will_come = self.policy != WaitPolicy::Passive && tasks <= self.cpus;
-        Spin { time: if workers_will_come { DRAFT_DELAY } else { 0 }, yields: false }
+        Spin {
+            time: if workers_will_come { DRAFT_DELAY } else { 0 },
+            yields: false,
+        }
     }
 }

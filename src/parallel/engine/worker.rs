@@ -30,7 +30,11 @@ pub(super) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub(super) fn new(crew: &'a Crew, number: usize) -> Self {
         let now = now();
-        let watched = if number < crew.threads { crew.watched_slots() } else { 0 };
+        let watched = if number < crew.threads {
+            crew.watched_slots()
+        } else {
+            0
+        };
         Self {
             crew,
             me: &crew.workers[number - 1],
@@ -80,7 +84,11 @@ impl<'a> Worker<'a> {
         }
         if self.me.change(State::Idle, State::Claiming) {
             let job = self.crew.jobs.pop();
-            self.me.set(if job.is_some() { State::Busy } else { State::Idle });
+            self.me.set(if job.is_some() {
+                State::Busy
+            } else {
+                State::Idle
+            });
             if let Some(job) = job {
                 self.pace.work_appeared(self.now);
                 job();
@@ -98,7 +106,8 @@ impl<'a> Worker<'a> {
         let slots = self.crew.slots.iter().take(self.watches.len());
         let mut tried = false;
         for (index, slot) in slots.enumerate() {
-            if !(is_focused && index != self.focus || self.watches[index].is_blind(self.now, mood)) {
+            if !(is_focused && index != self.focus || self.watches[index].is_blind(self.now, mood))
+            {
                 tried |= self.watch_slot(index, slot, mood);
             }
         }
@@ -140,7 +149,9 @@ impl<'a> Worker<'a> {
     /// Runs lane `first` and those after it until one is taken; returns whether it ran any.
     #[inline]
     fn serve_from(&mut self, slot: &Slot, ticket: Ticket, first: usize) -> bool {
-        let served = (first..ticket.lanes()).take_while(|&lane| self.serve(slot, ticket, lane)).count();
+        let served = (first..ticket.lanes())
+            .take_while(|&lane| self.serve(slot, ticket, lane))
+            .count();
         if served > 0 {
             self.worked();
         }
