@@ -10,6 +10,7 @@ mod ambient;
 pub mod config;
 mod error;
 pub mod ffi;
+pub mod hosts;
 pub mod parallel;
 mod sys;
 mod text;

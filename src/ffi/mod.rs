@@ -15,4 +15,6 @@ pub mod parallel;
 
 pub mod topology;
 
+pub mod hosts;
+
 mod convert;

@@ -55,7 +55,7 @@ impl keel_parallel_options {
 
 /// A callback's own data, which C has promised that any thread may use.
 #[derive(Clone, Copy)]
-pub(super) struct Shared(pub(super) *mut c_void);
+pub(in crate::ffi) struct Shared(pub(in crate::ffi) *mut c_void);
 
 // SAFETY: Keel only passes it back to C.
 unsafe impl Sync for Shared {}
@@ -65,7 +65,7 @@ unsafe impl Send for Shared {}
 impl Shared {
     /// A method, so that closures capture the wrapper and not the pointer.
     #[inline]
-    pub(super) fn get(self) -> *mut c_void {
+    pub(in crate::ffi) fn get(self) -> *mut c_void {
         self.0
     }
 }

@@ -1,0 +1,3 @@
+//! What other libraries need to run on Keel's pool.
+
+pub mod tvm;

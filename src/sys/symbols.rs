@@ -1,0 +1,126 @@
+//! Finding another library's functions without `dlsym`.
+//!
+//! `dlsym` waits for the loader's lock, which is held while constructors run: on a worker it would
+//! deadlock with a constructor that waits for that worker. It also misses libraries that were
+//! loaded locally. `dl_iterate_phdr` has neither fault.
+
+use std::ffi::{c_int, c_void};
+use std::mem::transmute_copy;
+use std::{ptr, slice};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use elf::abi::{DT_GNU_HASH, DT_STRTAB, DT_SYMTAB, PT_DYNAMIC, PT_LOAD, STT_FUNC};
+use elf::dynamic::DynamicTable;
+use elf::endian::NativeEndian;
+use elf::file::Class;
+use elf::hash::GnuHashTable;
+use elf::string_table::StringTable;
+use elf::symbol::SymbolTable;
+
+use super::fork;
+
+const CLASS: Class = if size_of::<usize>() == 8 { Class::ELF64 } else { Class::ELF32 };
+
+/// What the program or one loaded library exports.
+pub(crate) struct Exports<'a> {
+    base: usize,
+    hashes: GnuHashTable<'a, NativeEndian>,
+    symbols: SymbolTable<'a, NativeEndian>,
+    names: StringTable<'a>,
+}
+
+impl<'a> Exports<'a> {
+    /// The function that this very object defines under `name`.
+    ///
+    /// # Safety
+    /// `F` is the type of a pointer to that function.
+    pub(crate) unsafe fn function<F: Copy>(&self, name: &str) -> Option<F> {
+        const { assert!(size_of::<F>() == size_of::<*const c_void>()) };
+        let (_, symbol) = self.hashes.find(name.as_bytes(), &self.symbols, &self.names).ok()??;
+        let address = self.base.wrapping_add(symbol.st_value as usize);
+        let is_function = !symbol.is_undefined() && symbol.st_symtype() == STT_FUNC;
+        // SAFETY: the caller's promise.
+        is_function.then(|| unsafe { transmute_copy(&ptr::with_exposed_provenance::<c_void>(address)) })
+    }
+
+    /// # Safety
+    /// `object` is the loader's description of an object that stays loaded for `'a`.
+    unsafe fn read(object: &'a libc::dl_phdr_info) -> Option<Self> {
+        let base = object.dlpi_addr as usize;
+        // SAFETY: the caller's promise.
+        let headers = unsafe { slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let segments = |kind| {
+            headers.iter().filter(move |header| header.p_type == kind).map(move |header| {
+                let start = base.wrapping_add(header.p_vaddr as usize);
+                start..start + header.p_memsz as usize
+            })
+        };
+        // SAFETY: it is only given parts of mapped segments, of which only constant tables are read.
+        let bytes = |start, end: usize| unsafe {
+            slice::from_raw_parts(ptr::with_exposed_provenance::<u8>(start), end - start)
+        };
+        let dynamic = segments(PT_DYNAMIC).next()?;
+        let dynamic = DynamicTable::new(NativeEndian, CLASS, bytes(dynamic.start, dynamic.end));
+        // Tables do not state their length, so each is taken to run to the end of its segment.
+        let table = |tag| {
+            let stored = dynamic.iter().find(|entry| entry.d_tag == tag)?.d_ptr() as usize;
+            // Whether the loader has added the base depends on the C library and the object.
+            [stored, base.wrapping_add(stored)].into_iter().find_map(|start| {
+                Some(bytes(start, segments(PT_LOAD).find(|segment| segment.contains(&start))?.end))
+            })
+        };
+        Some(Self {
+            base,
+            hashes: GnuHashTable::new(NativeEndian, CLASS, table(DT_GNU_HASH)?).ok()?,
+            symbols: SymbolTable::new(NativeEndian, CLASS, table(DT_SYMTAB)?),
+            names: StringTable::new(table(DT_STRTAB)?),
+        })
+    }
+}
+
+/// What `pick` finds in the program and in each library, in the order of loading. It must not load
+/// or unload any.
+pub(crate) fn find_in_loaded<T>(mut pick: impl FnMut(&Exports<'_>) -> Option<T>) -> Vec<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&Exports<'_>);
+
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
+        // SAFETY: the loader keeps the object loaded during this call, and `visitor` is ours.
+        unsafe { Exports::read(&*object).inspect(|exports| (*visitor.cast::<Visitor<'_>>())(exports)) };
+        0
+    }
+
+    let mut found = Vec::new();
+    let mut visitor: Visitor<'_> = &mut |exports| found.extend(pick(exports));
+    // SAFETY: `visit` takes a `Visitor`, which outlives the call.
+    unless_forked_inside(|| unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) });
+    found
+}
+
+/// A child that was forked during a walk has the list's lock held for ever, so it must not walk.
+fn unless_forked_inside<R>(walk: impl FnOnce() -> R) {
+    /// A generation in the high half, and how many of its threads are walking in the low half.
+    static WALKERS: AtomicU64 = AtomicU64::new(0);
+    let generation = u64::from(fork::watched_generation());
+    let join = |state: u64| match state as u32 {
+        0 => Some(generation << 32 | 1),
+        _ => (state >> 32 == generation).then_some(state + 1),
+    };
+    if WALKERS.fetch_update(SeqCst, SeqCst, join).is_ok() {
+        walk();
+        WALKERS.fetch_sub(1, SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_found_where_it_is_defined() {
+        // SAFETY: nothing is called.
+        let find = |name| find_in_loaded(|exports| unsafe { exports.function::<*mut c_void>(name) });
+        assert_eq!(find("getppid"), [libc::getppid as *mut c_void]);
+        assert_eq!(find("no_such_function"), []);
+        assert_eq!(find("environ"), [], "it is not a function");
+    }
+}
