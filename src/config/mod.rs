@@ -1,5 +1,30 @@
 //! Settings with a process-wide value and per-thread overrides.
+//!
+//! ```
+//! use keel::config::{Config, Value};
+//!
+//! let depth = Config::new("depth", Value::Int(1))?;
+//! {
+//!     let _scope = depth.scope(Some(Value::Int(2)))?;
+//!     assert_eq!(depth.get_int(), Some(2));
+//! }
+//! assert_eq!(depth.get_int(), Some(1));
+//! # Ok::<(), keel::Error>(())
+//! ```
+//!
+//! Only registering an option takes a lock, and no callback runs under it.
 
+mod cell;
 mod overrides;
+mod published;
+mod registry;
+mod scope;
+mod snapshot;
+mod value;
 
-pub(crate) use overrides::{Snapshot, with_overrides};
+pub use cell::{Config, Definition, Validator};
+pub(crate) use overrides::with_overrides;
+pub use registry::{find_option, option_names};
+pub use scope::{Overrides, Scope};
+pub(crate) use snapshot::Snapshot;
+pub use value::{Kind, MAX_CHOICES, Value};

@@ -1,16 +1,49 @@
-//! Each thread's overrides.
+//! Each thread's current [`Snapshot`].
 
+use std::sync::Arc;
+
+use super::snapshot::{Entry, Key, Override, Snapshot};
 use crate::ambient::Ambient;
-
-/// All of a thread's overrides at one moment.
-pub(crate) struct Snapshot {}
+use crate::sys::ExitHook;
 
 thread_local! {
     static OVERRIDES: Ambient<Snapshot> = const { Ambient::new() };
 }
 
+static RELEASE_AT_EXIT: ExitHook = ExitHook::new(|| drop(install(None)));
+
 /// The calling thread's overrides, for the pool to lend to tasks.
 #[inline]
 pub(crate) fn with_overrides<R>(f: impl FnOnce(&Ambient<Snapshot>) -> R) -> R {
     OVERRIDES.with(f)
+}
+
+/// The calling thread's override of a scalar cell.
+#[inline]
+pub(super) fn bits(key: Key) -> Option<u64> {
+    // SAFETY: nothing replaces the snapshot before this returns.
+    let snapshot = unsafe { with_overrides(Ambient::as_ptr).as_ref() }?;
+    snapshot.find(key).map(|entry| entry.bits)
+}
+
+/// The calling thread's override of any cell.
+pub(super) fn value(key: Key) -> Option<super::Value> {
+    // SAFETY: nothing replaces the snapshot before this returns; a value's clone runs no callback.
+    let snapshot = unsafe { with_overrides(Ambient::as_ptr).as_ref() }?;
+    snapshot.find(key).and_then(Entry::value)
+}
+
+/// Replaces or removes one of the calling thread's overrides.
+pub(super) fn set(key: Key, new: Option<Override>) {
+    let old = with_overrides(Ambient::get);
+    // `old` goes last, since what it releases may call back in.
+    install(Snapshot::with(old.as_deref(), key, new).map(Arc::new));
+}
+
+/// Replaces all of the calling thread's overrides, and returns the previous ones.
+pub(super) fn install(snapshot: Option<Arc<Snapshot>>) -> Option<Arc<Snapshot>> {
+    if snapshot.is_some() {
+        RELEASE_AT_EXIT.arm();
+    }
+    with_overrides(|overrides| overrides.replace(snapshot))
 }

@@ -16,5 +16,6 @@ pub mod parallel;
 pub mod topology;
 
 pub mod hosts;
+pub mod config;
 
 mod convert;
