@@ -11,7 +11,7 @@
 
 namespace {
 
-constexpr long kCalls = 200000;
+constexpr long kCalls = 100000;
 constexpr int kRounds = 41;
 constexpr int kOtherOverrides = 20;
 
@@ -119,10 +119,20 @@ int main() {
   std::printf("string read and clear: %.0f ns\n", NsPerCall(kCalls / 10, read_string));
   std::printf("scope: %.0f ns\n", NsPerCall(kCalls / 10, scope));
 
-  for (int other = 0; other < kOtherOverrides; ++other) Override(NewCell(KEEL_CONFIG_TYPE_INT));
+  std::vector<const keel_config*> others(kOtherOverrides);
+  for (const keel_config*& other : others) Override(other = NewCell(KEEL_CONFIG_TYPE_INT));
   std::printf("scope among %d overrides: %.0f ns\n", kOtherOverrides,
               NsPerCall(kCalls / 10, scope));
   CompareReads("no override, among others that have one", number);
   Override(number);
   CompareReads("overridden, among others", number);
+  // Some keys collide in the thread's table, and cost more.
+  Compare(
+      "the same over all of them / keel_version",
+      [&] {
+        double total = 0;
+        for (const keel_config* other : others) total += TimeRead(other);
+        return total / others.size();
+      },
+      TimeConstant);
 }

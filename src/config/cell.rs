@@ -191,12 +191,11 @@ impl Config {
     #[inline]
     fn bits(&self) -> u64 {
         let hot = &*self.0.hot;
-        if hot.ever_overridden.load(Ordering::Relaxed)
-            && let Some(bits) = overrides::bits(hot.key)
-        {
-            return bits;
+        if hot.ever_overridden.load(Ordering::Relaxed) {
+            overrides::bits_or(hot.key, &hot.bits)
+        } else {
+            hot.bits.load(Ordering::Acquire)
         }
-        hot.bits.load(Ordering::Acquire)
     }
 
     pub(super) fn store_local(&self, value: Option<Value>) {

@@ -1,8 +1,9 @@
 //! Each thread's current [`Snapshot`].
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::snapshot::{Entry, Key, Override, Snapshot};
+use super::snapshot::{Key, Override, Snapshot};
 use crate::ambient::Ambient;
 use crate::sys::ExitHook;
 
@@ -18,19 +19,21 @@ pub(crate) fn with_overrides<R>(f: impl FnOnce(&Ambient<Snapshot>) -> R) -> R {
     OVERRIDES.with(f)
 }
 
-/// The calling thread's override of a scalar cell.
+/// The calling thread's override of a scalar cell, or else `global`.
 #[inline]
-pub(super) fn bits(key: Key) -> Option<u64> {
+pub(super) fn bits_or(key: Key, global: &AtomicU64) -> u64 {
     // SAFETY: nothing replaces the snapshot before this returns.
-    let snapshot = unsafe { with_overrides(Ambient::as_ptr).as_ref() }?;
-    snapshot.find(key).map(|entry| entry.bits)
+    match unsafe { with_overrides(Ambient::as_ptr).as_ref() } {
+        Some(snapshot) => snapshot.bits_or(key, global.load(Ordering::Acquire)),
+        None => global.load(Ordering::Acquire),
+    }
 }
 
 /// The calling thread's override of any cell.
 pub(super) fn value(key: Key) -> Option<super::Value> {
     // SAFETY: nothing replaces the snapshot before this returns; a value's clone runs no callback.
     let snapshot = unsafe { with_overrides(Ambient::as_ptr).as_ref() }?;
-    snapshot.find(key).and_then(Entry::value)
+    snapshot.value(key)
 }
 
 /// Replaces or removes one of the calling thread's overrides.

@@ -1,5 +1,6 @@
 //! An immutable table of overrides.
 
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -11,13 +12,11 @@ use super::value::Value;
 pub(super) struct Key(u64);
 
 impl Key {
-    const VACANT: Self = Self(0);
-
     pub(super) fn new() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        // Fibonacci hashing is one-to-one, so a key can be its own hash.
+        // Fibonacci hashing is one-to-one, so a key can be its own hash, and none is a vacancy's 0.
         let serial = NEXT.fetch_add(1, Ordering::Relaxed);
-        Self(serial.wrapping_mul(0x9e37_79b9_7f4a_7c15).swap_bytes())
+        Self(serial.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32))
     }
 }
 
@@ -27,18 +26,16 @@ pub(super) struct Override {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Entry {
+struct Entry {
     key: Key,
     /// A copy of a scalar value, which saves its readers a pointer chase.
-    pub(super) bits: u64,
+    bits: u64,
+    /// A search that does not end here must try the next entry.
+    displaced_another: bool,
     held: Option<Arc<Override>>,
 }
 
 impl Entry {
-    pub(super) fn value(&self) -> Option<Value> {
-        self.held.as_ref().map(|held| held.value.clone())
-    }
-
     fn is_live(&self) -> bool {
         let held = self.held.as_ref();
         held.is_some_and(|held| held.cell.strong_count() > 0)
@@ -52,18 +49,60 @@ impl Entry {
 pub(crate) struct Snapshot(Box<[Entry]>);
 
 impl Snapshot {
+    /// The override of a scalar cell, or else `global`. Unless keys collide, no branch is taken.
     #[inline]
-    pub(super) fn find(&self, key: Key) -> Option<&Entry> {
-        let mut probe = key.0 as usize;
+    pub(super) fn bits_or(&self, key: Key, global: u64) -> u64 {
+        match self.0.get(self.home(key)) {
+            Some(entry) if !entry.displaced_another => {
+                select_unpredictable(entry.key == key, entry.bits, global)
+            }
+            _ => self.probed_bits_or(key, global),
+        }
+    }
+
+    #[cold]
+    fn probed_bits_or(&self, key: Key, global: u64) -> u64 {
+        self.find(key).map_or(global, |entry| entry.bits)
+    }
+
+    pub(super) fn value(&self, key: Key) -> Option<Value> {
+        Some(self.find(key)?.held.as_ref()?.value.clone())
+    }
+
+    #[inline]
+    fn home(&self, key: Key) -> usize {
+        key.0 as usize & self.0.len().wrapping_sub(1)
+    }
+
+    #[inline]
+    fn next(&self, place: usize) -> usize {
+        (place + 1) & (self.0.len() - 1)
+    }
+
+    #[inline]
+    fn find(&self, key: Key) -> Option<&Entry> {
+        let mut place = self.home(key);
         loop {
-            let entry = self.0.get(probe & (self.0.len() - 1))?;
+            let entry = self.0.get(place)?;
             if entry.key == key {
                 return Some(entry);
-            } else if entry.key == Key::VACANT {
+            } else if !entry.displaced_another {
                 return None;
             }
-            probe = probe.wrapping_add(1);
+            place = self.next(place);
         }
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        let mut place = self.home(entry.key);
+        while self.0[place].held.is_some() {
+            self.0[place].displaced_another = true;
+            place = self.next(place);
+        }
+        self.0[place] = Entry {
+            displaced_another: false,
+            ..entry
+        };
     }
 
     /// A copy of `base` with `key`'s override replaced or removed, and without those of freed
@@ -74,6 +113,7 @@ impl Snapshot {
         let new = new.map(|new| Entry {
             key,
             bits: new.value.to_bits().unwrap_or_default(),
+            displaced_another: false,
             held: Some(Arc::new(new)),
         });
         // A cell that is freed between the two passes only leaves the table emptier.
@@ -81,15 +121,10 @@ impl Snapshot {
         if count == 0 {
             return None;
         }
-        let mut table = vec![Entry::default(); (2 * count).next_power_of_two()];
-        let mask = table.len() - 1;
+        let mut table = Self(vec![Entry::default(); (2 * count).next_power_of_two()].into());
         for entry in new.into_iter().chain(kept.cloned()) {
-            let mut place = entry.key.0 as usize & mask;
-            while table[place].key != Key::VACANT {
-                place = (place + 1) & mask;
-            }
-            table[place] = entry;
+            table.insert(entry);
         }
-        Some(Self(table.into()))
+        Some(table)
     }
 }

@@ -35,9 +35,9 @@ pub enum Value {
 pub enum Kind {
     Bool,
     Int,
+    Enum,
     Double,
     String,
-    Enum,
     Object,
 }
 
