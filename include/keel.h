@@ -46,6 +46,23 @@
 // The most threads that one pool can have, counting those that barriers add.
 #define KEEL_MAX_THREADS 4096
 
+// Makes the cell an option: keel_config_find() and keel_config_list() know it, and its name must
+// be one word that no other option has.
+#define KEEL_CONFIG_REGISTER 1
+
+// For a language that cannot be called on every thread: a non-NULL object that is given through
+// this handle without a `release` goes to keel_config_next_released() when its time comes.
+#define KEEL_CONFIG_QUEUE_RELEASES 2
+
+// A setting: a cell with a name, a type, one global value and at most one override in each thread.
+typedef struct keel_config keel_config;
+
+// All of a thread's overrides at one moment. It keeps their values alive.
+typedef struct keel_config_overrides keel_config_overrides;
+
+// A change to the calling thread's overrides that lasts until it is freed.
+typedef struct keel_config_scope keel_config_scope;
+
 // A submitted job, to wait for.
 typedef struct keel_job keel_job;
 
@@ -119,6 +136,65 @@ typedef int (*keel_job_function)(void *data);
 // that thing.
 typedef int32_t keel_cpu_property;
 
+// One of the `KEEL_CONFIG_TYPE_` numbers.
+typedef int32_t keel_config_type;
+
+// Frees an object. It is called once, under no lock, on whichever thread lets go of the object
+// last; that may be a worker, or a thread that is exiting.
+typedef void (*keel_config_release)(void *object);
+
+// A setting's value.
+//
+// To give one, zero it, then set `type` and that type's fields. Keel copies a string. It owns an
+// object once the call succeeds, and calls `release` once for each such call.
+//
+// One that Keel filled in keeps its string or object valid, whatever happens to the cell, until
+// you pass it to keel_config_value_clear(). Meanwhile you may give it to any cell, which then
+// shares the object instead of owning it a second time.
+typedef struct keel_config_value {
+  // Says which fields count.
+  keel_config_type type;
+  // A bool, an int or an enum's index.
+  int64_t integer;
+  // A double.
+  double real;
+  // A string, or text to parse.
+  const char *string;
+  // An object.
+  void *object;
+  // Frees `object`. It may be NULL.
+  keel_config_release release;
+  // Keel's own; NULL in a value that you make.
+  void *hold;
+} keel_config_value;
+
+// Returns non-zero to refuse `value`, which has the cell's type. It must not keep, store or clear
+// it. It runs under no lock on the thread that sets, so on several at once.
+typedef int (*keel_config_validator)(const struct keel_config_value *value, void *data);
+
+// What a cell may have besides a name and a value.
+typedef struct keel_config_options {
+  // `sizeof(keel_config_options)`.
+  size_t size;
+  // `KEEL_CONFIG_REGISTER` and `KEEL_CONFIG_QUEUE_RELEASES`, joined with `|`.
+  uint64_t flags;
+  // What the setting means, in at most 64 KiB.
+  const char *help;
+  // An environment variable, read once by keel_config_new(), whose text replaces the initial
+  // value. Blank counts as unset; a bad value gets one line on stderr and is ignored.
+  const char *env;
+  // An enum's names, which must differ by more than letter case.
+  const char *const *choices;
+  // How many choices there are, at most 4,096.
+  size_t choice_count;
+  // Sees each value before it is stored, the initial one included.
+  keel_config_validator validator;
+  // Passed to `validator`.
+  void *validator_data;
+  // Called on `validator_data` when the cell goes, unless keel_config_new() failed.
+  keel_config_release validator_release;
+} keel_config_options;
+
 // Success.
 #define KEEL_OK 0
 
@@ -191,6 +267,31 @@ typedef int32_t keel_cpu_property;
 // Its kind of core, counted from 0 for the slowest among the allowed CPUs. Kind 0 is little and
 // the others are big; on a uniform machine every CPU is of kind 0.
 #define KEEL_CPU_KIND 3
+
+// No override. It differs from every value, and a cell's global value is never unset.
+#define KEEL_CONFIG_TYPE_UNSET 0
+
+// `integer` is 0 for false. Anything else is true, and comes back as 1.
+#define KEEL_CONFIG_TYPE_BOOL 1
+
+// The value is in `integer`.
+#define KEEL_CONFIG_TYPE_INT 2
+
+// The value is in `real`.
+#define KEEL_CONFIG_TYPE_DOUBLE 3
+
+// The value is in `string`, and is at most 64 KiB.
+#define KEEL_CONFIG_TYPE_STRING 4
+
+// `integer` is an index into the cell's choices.
+#define KEEL_CONFIG_TYPE_ENUM 5
+
+// The value is `object`, with its `release`. NULL is an object like any other.
+#define KEEL_CONFIG_TYPE_OBJECT 6
+
+// For setting only: `string` is text as a person typed it, to be read as the cell's own type. It
+// may be padded or quoted, and a bool or a choice may be in any letter case.
+#define KEEL_CONFIG_TYPE_TEXT 7
 
 #ifdef __cplusplus
 extern "C" {
@@ -343,6 +444,109 @@ keel_status keel_topology_rank_share(int rank,
 // -1, and if tvm-ffi is loaded the calling thread has a raised error. That is the failed task's
 // own, or else a `RuntimeError` with the text of `keel_last_error()`.
 int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
+
+// Lets go of a value that Keel filled in, and leaves it unset. Only strings and objects need it.
+// NULL is ignored.
+void keel_config_value_clear(struct keel_config_value *value);
+
+// Makes a cell whose type and global value are those of `value`. The name, of at most 4 KiB, is
+// only a label unless the cell is registered: two cells of one name are independent.
+keel_status keel_config_new(const char *name,
+                            const struct keel_config_value *value,
+                            const struct keel_config_options *options,
+                            struct keel_config **config);
+
+// Frees a handle. With its last handle and scope a cell goes, and with it its name as an option,
+// its global value and the calling thread's override. Another thread's override is released when
+// that thread next changes any override, or exits.
+void keel_config_free(struct keel_config *config);
+
+// Gives a new handle to the option of that name, for you to free. Padding, quotes, letter case and
+// `-` for `_` make no difference.
+keel_status keel_config_find(const char *name, struct keel_config **config);
+
+// Gives the names of all options in alphabetical order, each followed by a newline.
+keel_status keel_config_list(char **names);
+
+// The cell's name, borrowed for as long as the handle lives.
+const char *keel_config_name(const struct keel_config *config);
+
+// The cell's help text or "", borrowed for as long as the handle lives.
+const char *keel_config_help(const struct keel_config *config);
+
+// The type of the cell's values.
+keel_config_type keel_config_type_of(const struct keel_config *config);
+
+// The name of an enum's choice, borrowed for as long as the handle lives; NULL past the last.
+const char *keel_config_choice(const struct keel_config *config, size_t index);
+
+// Hands back an object that Keel has finished with, or NULL if none is waiting; see
+// `KEEL_CONFIG_QUEUE_RELEASES`. Freeing the handle forgets those not yet handed back, and a forked
+// child forgets those that were waiting.
+void *keel_config_next_released(const struct keel_config *config);
+
+// Gives the effective value, for you to clear: the calling thread's override if it has one,
+// otherwise the global value. No read waits for another thread.
+keel_status keel_config_get(const struct keel_config *config, struct keel_config_value *value);
+
+// The effective value of a bool cell; false for any other type.
+bool keel_config_get_bool(const struct keel_config *config);
+
+// The effective value of an int or enum cell; 0 for any other type.
+int64_t keel_config_get_int(const struct keel_config *config);
+
+// The effective value of a double cell; 0 for any other type.
+double keel_config_get_double(const struct keel_config *config);
+
+// Gives the effective value as text, such as `false`, `0.5` or a choice's name. It fails for an
+// object.
+keel_status keel_config_get_text(const struct keel_config *config, char **text);
+
+// Gives the global value, for you to clear.
+keel_status keel_config_get_global(const struct keel_config *config,
+                                   struct keel_config_value *value);
+
+// Replaces the global value. Overrides keep winning.
+keel_status keel_config_set_global(const struct keel_config *config,
+                                   const struct keel_config_value *value);
+
+// Gives the calling thread's override, or an unset value, for you to clear.
+keel_status keel_config_get_local(const struct keel_config *config,
+                                  struct keel_config_value *value);
+
+// Sets the calling thread's override; an unset value removes it. The thread's launches and loops
+// see it and new threads do not. It is released when the thread exits, or when the task that set
+// it ends.
+keel_status keel_config_set_local(const struct keel_config *config,
+                                  const struct keel_config_value *value);
+
+// keel_config_set_local() that also gives the previous override, or an unset value, for you to
+// clear.
+keel_status keel_config_swap_local(const struct keel_config *config,
+                                   const struct keel_config_value *value,
+                                   struct keel_config_value *previous);
+
+// keel_config_set_local() until the scope is freed. The scope keeps the cell alive.
+keel_status keel_config_scope_new(const struct keel_config *config,
+                                  const struct keel_config_value *value,
+                                  struct keel_config_scope **scope);
+
+// Ends a scope: puts back what it replaced, or that there was nothing, without asking a validator.
+// End scopes innermost first, in the task and on the thread that began them; on another thread
+// this frees the scope and changes no override.
+void keel_config_scope_free(struct keel_config_scope *scope);
+
+// Captures the calling thread's overrides, for an executor of your own; Keel's launches and loops
+// need no help. It takes the same time however many there are.
+keel_status keel_config_overrides_new(struct keel_config_overrides **overrides);
+
+// Makes `overrides` the calling thread's only ones until the scope is freed, which also undoes any
+// that were set meanwhile. `overrides` may be freed first.
+keel_status keel_config_overrides_apply(const struct keel_config_overrides *overrides,
+                                        struct keel_config_scope **scope);
+
+// Frees captured overrides.
+void keel_config_overrides_free(struct keel_config_overrides *overrides);
 
 #ifdef __cplusplus
 }  // extern "C"

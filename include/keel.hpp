@@ -2,5 +2,6 @@
 // SPDX-License-Identifier: Apache-2.0
 #pragma once
 
+#include "keel/config.hpp"
 #include "keel/core.hpp"
 #include "keel/topology.hpp"

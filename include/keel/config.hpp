@@ -1,0 +1,235 @@
+// Settings with per-thread overrides.
+//
+//   keel::Config<int> depth("depth", 1);
+//   const auto scope = depth.scope(2);  // This thread, its launches and its loops now see 2.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <sstream>
+#include <type_traits>
+#include <vector>
+
+#include "config_value.hpp"
+#include "core.hpp"
+
+namespace keel {
+
+// Puts back the overrides that it replaced. Destroy it on the thread that made it.
+class [[nodiscard]] ConfigScope {
+ public:
+  explicit ConfigScope(keel_config_scope* scope) noexcept : scope_(scope) {}
+  ConfigScope(ConfigScope&&) noexcept = default;
+  // It would end the outer scope before the inner one.
+  ConfigScope& operator=(ConfigScope&&) = delete;
+
+ private:
+  detail::Handle<keel_config_scope, keel_config_scope_free> scope_;
+};
+
+// All of a thread's overrides at one moment, for an executor of your own. Copies share them.
+class ConfigOverrides {
+ public:
+  static ConfigOverrides capture() {
+    return ConfigOverrides(detail::output_of<keel_config_overrides*>(keel_config_overrides_new));
+  }
+
+  // Makes these the calling thread's only overrides.
+  ConfigScope apply() const {
+    return ConfigScope(
+        detail::output_of<keel_config_scope*>(keel_config_overrides_apply, overrides_.get()));
+  }
+
+ private:
+  explicit ConfigOverrides(keel_config_overrides* overrides)
+      : overrides_(overrides, keel_config_overrides_free) {}
+
+  std::shared_ptr<keel_config_overrides> overrides_;
+};
+
+// A setting of any type, seen as text: what a command line or a --help needs.
+class AnyConfig {
+ public:
+  // The option of that name.
+  static AnyConfig find(std::string_view name) {
+    return AnyConfig(
+        detail::output_of<keel_config*>(keel_config_find, detail::c_text(name, "name").c_str()));
+  }
+
+  // The names of all options, in alphabetical order.
+  static std::vector<std::string> list() {
+    std::istringstream lines(detail::take_text(detail::output_of<char*>(keel_config_list)));
+    std::vector<std::string> names;
+    for (std::string name; std::getline(lines, name);) names.push_back(name);
+    return names;
+  }
+
+  const char* name() const noexcept { return keel_config_name(handle()); }
+  const char* help() const noexcept { return keel_config_help(handle()); }
+
+  // The effective value as text.
+  std::string text() const {
+    return detail::take_text(detail::output_of<char*>(keel_config_get_text, handle()));
+  }
+
+  // Sets the global value from text as a person typed it.
+  void set_global_text(std::string_view text) const {
+    const std::string copy = detail::c_text(text, "text");
+    keel_config_value value{};
+    value.type = KEEL_CONFIG_TYPE_TEXT;
+    value.string = copy.c_str();
+    check(keel_config_set_global(handle(), &value));
+  }
+
+  const keel_config* handle() const noexcept { return config_.get(); }
+
+ protected:
+  explicit AnyConfig(keel_config* config) noexcept : config_(config) {}
+
+ private:
+  detail::Handle<keel_config, keel_config_free> config_;
+};
+
+template <class T>
+struct ConfigOptions {
+  std::string help = {};
+  // An environment variable, read once, that replaces the initial value.
+  std::string env = {};
+  // An enum's names, for its values 0, 1, 2...
+  std::vector<std::string> choices = {};
+  // Throws to refuse a value; the setter then throws an Error with the same message.
+  std::function<void(const T&)> validator = {};
+};
+
+// A setting. T is bool, an integer, a floating-point type, std::string, an enum with choices, or
+// any other copyable type, which is kept as an object. Reads return a copy, so keep something large
+// in a shared_ptr. All calls may be concurrent.
+template <class T>
+class Config : public AnyConfig {
+ public:
+  // A cell whose name is only a label.
+  Config(std::string_view name, T initial, ConfigOptions<T> options = {})
+      : AnyConfig(define(name, std::move(initial), std::move(options), 0)) {}
+
+  // A cell whose name is unique, and known to find() and list() while it lives.
+  static Config option(std::string_view name, T initial, ConfigOptions<T> options = {}) {
+    return Config(define(name, std::move(initial), std::move(options), KEEL_CONFIG_REGISTER));
+  }
+
+  // The option of that name, which must be of this type.
+  static Config find(std::string_view name) {
+    static_assert(Codec::type != KEEL_CONFIG_TYPE_OBJECT, "an object's type cannot be checked");
+    AnyConfig found = AnyConfig::find(name);
+    if (keel_config_type_of(found.handle()) != Codec::type) {
+      throw Error(KEEL_ERROR_ARGUMENT, "option \"" + std::string(name) + "\" has another type");
+    }
+    return Config(std::move(found));
+  }
+
+  // The calling thread's override if it has one, otherwise the global value.
+  T get() const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return keel_config_get_bool(handle());
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      return Codec::from_integer(keel_config_get_int(handle()));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return static_cast<T>(keel_config_get_double(handle()));
+    } else {
+      return *read(keel_config_get);
+    }
+  }
+
+  T get_global() const { return *read(keel_config_get_global); }
+
+  void set_global(T value) const {
+    codec_.give(std::move(value),
+                [&](auto given) { return keel_config_set_global(handle(), given); });
+  }
+
+  // In these, std::nullopt means no override.
+  std::optional<T> get_local() const { return read(keel_config_get_local); }
+
+  void set_local(std::optional<T> value) const {
+    give_local(std::move(value),
+               [&](auto given) { return keel_config_set_local(handle(), given); });
+  }
+
+  std::optional<T> swap_local(std::optional<T> value) const {
+    std::optional<T> previous = get_local();
+    set_local(std::move(value));
+    return previous;
+  }
+
+  // set_local() until the result is destroyed.
+  ConfigScope scope(std::optional<T> value) const {
+    keel_config_scope* scope = nullptr;
+    give_local(std::move(value),
+               [&](auto given) { return keel_config_scope_new(handle(), given, &scope); });
+    return ConfigScope(scope);
+  }
+
+ private:
+  using Codec = detail::ConfigCodec<T>;
+  using Validator = std::function<void(const T&)>;
+
+  explicit Config(keel_config* config) noexcept : AnyConfig(config) {}
+  explicit Config(AnyConfig config) noexcept : AnyConfig(std::move(config)) {}
+
+  static keel_config* define(std::string_view name, T initial, ConfigOptions<T> options,
+                             uint64_t flags) {
+    const std::string c_name = detail::c_text(name, "name");
+    const std::string help = detail::c_text(options.help, "help");
+    const std::string env = detail::c_text(options.env, "env");
+    std::vector<const char*> choices;
+    for (std::string& choice : options.choices) {
+      choice = detail::c_text(choice, "a choice");
+      choices.push_back(choice.c_str());
+    }
+    auto validator = std::make_unique<Validator>(std::move(options.validator));
+
+    keel_config_options c_options{};
+    c_options.size = sizeof c_options;
+    c_options.flags = flags;
+    c_options.help = help.c_str();
+    c_options.env = env.empty() ? nullptr : env.c_str();
+    c_options.choices = choices.data();
+    c_options.choice_count = choices.size();
+    // Decoding checks an integer's range, so text cannot set what T cannot hold.
+    c_options.validator = *validator || std::is_integral_v<T> ? validate : nullptr;
+    c_options.validator_data = validator.get();
+    c_options.validator_release = detail::delete_as<Validator>;
+
+    keel_config* config = nullptr;
+    Codec().give(std::move(initial), [&](auto given) {
+      return keel_config_new(c_name.c_str(), given, &c_options, &config);
+    });
+    validator.release();
+    return config;
+  }
+
+  static int validate(const keel_config_value* value, void* data) noexcept {
+    return detail::Relay().run([&] {
+      const T decoded = Codec().decode(*value);
+      if (const Validator& validator = *static_cast<Validator*>(data)) validator(decoded);
+    });
+  }
+
+  template <class Store>
+  void give_local(std::optional<T> value, Store store) const {
+    if (value) return codec_.give(std::move(*value), store);
+    const keel_config_value unset{};
+    check(store(&unset));
+  }
+
+  std::optional<T> read(decltype(keel_config_get) get) const {
+    keel_config_value value{};
+    check(get(handle(), &value));
+    const detail::Handle<keel_config_value, keel_config_value_clear> held(&value);
+    if (value.type == KEEL_CONFIG_TYPE_UNSET) return std::nullopt;
+    return std::optional<T>(std::in_place, codec_.decode(value));
+  }
+
+  Codec codec_;
+};
+
+}  // namespace keel
