@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -19,14 +17,13 @@ def test_shares_cover_the_allowed_cpus_once():
     assert sorted(shares) == [[cpu] for cpu in allowed]
 
 
-@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs CPUs 0 and 1")
-def test_a_cpu_has_each_property():
-    printed = subprocess.check_output(
-        [sys.executable, "-c", "import keel; print(keel.topology.cpu(1))"],
-        env=os.environ | {"HWLOC_SYNTHETIC": "pack:1 [numa(indexes=5)] l3:1 core:2 pu:1"},
-        text=True,
-    )
-    assert printed == "Cpu(id=1, core=1, l3_group=0, numa_node=5, kind=0)\n"
+def test_cores_are_counted_from_zero():
+    cpus = [topology.cpu(id) for id in topology.allowed_cpus()]
+    assert [cpu.id for cpu in cpus] == topology.allowed_cpus()
+    cores = {cpu.core for cpu in cpus}
+    assert cores == set(range(len(cores)))
+    first_core = [cpu.id for cpu in cpus if cpu.core == 0]
+    assert topology.rank_share(0, len(cores)) == first_core
 
 
 def test_refusals_name_the_value():

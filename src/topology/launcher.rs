@@ -2,6 +2,7 @@
 
 use super::{CpuSet, Topology};
 use crate::error::{Result, error};
+use crate::sys::fork::PerProcess;
 use crate::sys::{affinity, log};
 use crate::text::{env_parsed, env_value, parse_bool};
 
@@ -10,6 +11,17 @@ const OPT_IN: &str = "KEEL_BIND_RANKS";
 /// This process's share of the cores and a phrase that says why, if `KEEL_BIND_RANKS` is true and a
 /// launcher has started several ranks on this machine without binding them.
 pub fn launcher_share() -> Option<(CpuSet, String)> {
+    static SHARE: PerProcess<Option<(CpuSet, String)>> = PerProcess::new();
+    let is_allowed = |cpus: &CpuSet| cpus.iter().all(|cpu| affinity::allowed().contains(cpu));
+    let share = SHARE.get_or_init(|| match SHARE.latest() {
+        // A rank's forked child may have the share as its mask, and must not divide it again.
+        Some(Some(inherited)) => is_allowed(&inherited.0).then(|| inherited.clone()),
+        _ => find_share(),
+    });
+    share.clone()
+}
+
+fn find_share() -> Option<(CpuSet, String)> {
     if !env_parsed(OPT_IN, "1 or 0", parse_bool)? {
         return None;
     }

@@ -1,7 +1,9 @@
 //! Choosing how many threads a pool has and where they run.
 
 use super::machine::not_allowed;
-use super::{Budget, Cpu, CpuSet, MAX_THREADS, ThreadCount, Topology, default_thread_count};
+use super::{
+    Budget, Cpu, CpuSet, MAX_THREADS, ThreadCount, Topology, default_thread_count, launcher_share,
+};
 use crate::error::{Result, error};
 use crate::sys::affinity::allowed;
 
@@ -49,11 +51,14 @@ impl Plan {
 
 impl Placement {
     /// Plans `threads` threads on this machine; 0 asks for the placement's natural count. Only
-    /// `Big` and `Little` load hwloc.
+    /// `Big` and `Little` load hwloc, and they keep to the [`launcher_share`] if there is one.
     pub fn plan(&self, threads: usize) -> Result<Plan> {
         match self {
             Self::Big | Self::Little => {
-                self.plan_on(Topology::current(), &Budget::current(), threads)
+                let (machine, budget) = (Topology::current(), Budget::current());
+                // Otherwise every rank would pin its threads to the same first cores.
+                let share = launcher_share().map(|(cpus, _)| machine.limited_to(&cpus));
+                self.plan_on(share.as_ref().unwrap_or(machine), &budget, threads)
             }
             Self::Unbound if threads == 0 => Ok(Plan::new(
                 default_thread_count(allowed()),

@@ -6,4 +6,5 @@ mod support;
 mod config;
 mod cpp;
 mod library;
+mod placement;
 mod topology;
