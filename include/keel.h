@@ -63,6 +63,16 @@ typedef struct keel_config_overrides keel_config_overrides;
 // A change to the calling thread's overrides that lasts until it is freed.
 typedef struct keel_config_scope keel_config_scope;
 
+// Numbers device names by their exact text. Any number of threads may use it at once, and only a
+// name that it has not seen takes a lock.
+typedef struct keel_device_cache keel_device_cache;
+
+// A parsed device name, such as "/job:worker/replica:0/task:1/device:GPU:2". It never changes.
+typedef struct keel_device_name keel_device_name;
+
+// A set of one cache's devices.
+typedef struct keel_device_set keel_device_set;
+
 // A submitted job, to wait for.
 typedef struct keel_job keel_job;
 
@@ -195,6 +205,41 @@ typedef struct keel_config_options {
   keel_config_release validator_release;
 } keel_config_options;
 
+// The kinds of device that a pick tells apart: a `KEEL_DEVICE_CLASS_` number.
+typedef int32_t keel_device_class;
+
+// What a device name says. Its text is borrowed for as long as the name lives.
+typedef struct keel_device_fields {
+  // NULL if unset.
+  const char *job;
+  // NULL if unset.
+  const char *type;
+  // -1 if unset.
+  int32_t replica;
+  // -1 if unset.
+  int32_t task;
+  // -1 if unset.
+  int32_t index;
+  // The class of `type`.
+  keel_device_class device_class;
+} keel_device_fields;
+
+// A name's number in its cache: 0, 1, 2... in the order of first sight.
+typedef uint32_t keel_device_id;
+
+// How a pick ended: a `KEEL_DEVICE_PICK_` number. Of several reasons, the lowest is given.
+typedef int32_t keel_device_pick_reason;
+
+// The outcome of `keel_device_set_maybe_pick`.
+typedef struct keel_device_pick {
+  // `KEEL_DEVICE_PICK_OK`, or why there is no device.
+  keel_device_pick_reason reason;
+  // The picked device, or `KEEL_DEVICE_NONE`.
+  keel_device_id device;
+  // Two devices that clash, one of unknown class first; or `KEEL_DEVICE_NONE` twice.
+  keel_device_id clash[2];
+} keel_device_pick;
+
 // Success.
 #define KEEL_OK 0
 
@@ -292,6 +337,39 @@ typedef struct keel_config_options {
 // For setting only: `string` is text as a person typed it, to be read as the cell's own type. It
 // may be padded or quoted, and a bool or a choice may be in any letter case.
 #define KEEL_CONFIG_TYPE_TEXT 7
+
+// A type other than CPU and GPU, or no type.
+#define KEEL_DEVICE_CLASS_UNKNOWN 0
+
+// The type "CPU".
+#define KEEL_DEVICE_CLASS_CPU 1
+
+// The type "GPU".
+#define KEEL_DEVICE_CLASS_GPU 2
+
+// A device was picked.
+#define KEEL_DEVICE_PICK_OK 0
+
+// The set is empty.
+#define KEEL_DEVICE_PICK_EMPTY_SET 1
+
+// No CPU name is at least as specific as all the others.
+#define KEEL_DEVICE_PICK_MULTIPLE_CPU 2
+
+// No GPU name is at least as specific as all the others.
+#define KEEL_DEVICE_PICK_MULTIPLE_GPU 3
+
+// Two names are of the unknown class.
+#define KEEL_DEVICE_PICK_MULTIPLE_UNKNOWN 4
+
+// The set has a name of the unknown class and a GPU.
+#define KEEL_DEVICE_PICK_UNKNOWN_AND_GPU 5
+
+// The set has a name of the unknown class and a CPU, and mixing is not allowed.
+#define KEEL_DEVICE_PICK_UNKNOWN_AND_CPU 6
+
+// An id that no cache gives.
+#define KEEL_DEVICE_NONE 4294967295
 
 #ifdef __cplusplus
 extern "C" {
@@ -547,6 +625,126 @@ keel_status keel_config_overrides_apply(const struct keel_config_overrides *over
 
 // Frees captured overrides.
 void keel_config_overrides_free(struct keel_config_overrides *overrides);
+
+// Parses a device name of at most 4 KiB. Its parts, in any order, are /job:NAME, /replica:N,
+// /task:N and /device:TYPE:N, where * leaves a field unset. Spellings such as "GPU:0", "/gpu:0"
+// and "cuda:0" mean "/device:GPU:0". A number above 2^31 - 1 and a part that contradicts an
+// earlier one are refused, and the message gives the position. Free the result with
+// `keel_device_name_free`.
+keel_status keel_device_name_parse(const char *text, struct keel_device_name **out);
+
+// Frees a name that `keel_device_name_parse` or `keel_device_name_merge` gave.
+void keel_device_name_free(struct keel_device_name *name);
+
+// Gives the name's fields and class.
+keel_status keel_device_name_fields(const struct keel_device_name *name,
+                                    struct keel_device_fields *out);
+
+// Gives the canonical string: the set fields as "/job:J/replica:R/task:T/device:TYPE:I". A type
+// with no index ends in ":*", and an index with no type is left out.
+keel_status keel_device_name_to_string(const struct keel_device_name *name, char **out);
+
+// Whether every field that is set in `general` has the same value in `specific`.
+bool keel_device_name_is_specification(const struct keel_device_name *general,
+                                       const struct keel_device_name *specific);
+
+// Whether no field is set in both names to different values.
+bool keel_device_name_is_compatible(const struct keel_device_name *a,
+                                    const struct keel_device_name *b);
+
+// Gives a new name with the fields of both; free it with `keel_device_name_free`. A clash is
+// `KEEL_ERROR_CONFLICT`, and the message names the first of job, replica, task, type and index
+// that clashes. With `soft`, clashing types unset the type and the index, and clashing indices
+// unset the index.
+keel_status keel_device_name_merge(const struct keel_device_name *a,
+                                   const struct keel_device_name *b,
+                                   bool soft,
+                                   struct keel_device_name **out);
+
+// Makes an empty cache, with room for 2^20 names.
+keel_status keel_device_cache_new(struct keel_device_cache **out);
+
+// Frees a cache. Its sets stay usable.
+void keel_device_cache_free(struct keel_device_cache *cache);
+
+// Gives the id of `text`, and adds it if it is new. Blank text is refused, and so is all that
+// `keel_device_name_parse` refuses.
+keel_status keel_device_cache_intern(struct keel_device_cache *cache,
+                                     const char *text,
+                                     keel_device_id *out);
+
+// How many names the cache holds. Their ids are the numbers below this.
+size_t keel_device_cache_size(const struct keel_device_cache *cache);
+
+// Gives the text of `id` as it was interned, borrowed for as long as the cache lives. An id that
+// the cache never gave is `KEEL_ERROR_NOT_FOUND`.
+keel_status keel_device_cache_text(const struct keel_device_cache *cache,
+                                   keel_device_id id,
+                                   const char **out);
+
+// Gives the parsed name of `id`, borrowed for as long as the cache lives. An id that the cache
+// never gave is `KEEL_ERROR_NOT_FOUND`.
+keel_status keel_device_cache_name(const struct keel_device_cache *cache,
+                                   keel_device_id id,
+                                   const struct keel_device_name **out);
+
+// Makes an empty set of `cache`'s devices, present and future. It may outlive `cache`.
+keel_status keel_device_set_new(const struct keel_device_cache *cache,
+                                struct keel_device_set **out);
+
+// Gives a new set with the same devices; free it with `keel_device_set_free`.
+keel_status keel_device_set_copy(const struct keel_device_set *set, struct keel_device_set **out);
+
+// Frees a set.
+void keel_device_set_free(struct keel_device_set *set);
+
+// Adds `id`. An id that the cache never gave is `KEEL_ERROR_NOT_FOUND`. Not concurrent.
+keel_status keel_device_set_insert(struct keel_device_set *set, keel_device_id id);
+
+// Takes out `id` if it is there. An id that the cache never gave is `KEEL_ERROR_NOT_FOUND`. Not
+// concurrent.
+keel_status keel_device_set_remove(struct keel_device_set *set, keel_device_id id);
+
+// Adds the devices of `other` to `set`. Sets of different caches are `KEEL_ERROR_CONFLICT`. Not
+// concurrent for `set`.
+keel_status keel_device_set_union(struct keel_device_set *set, const struct keel_device_set *other);
+
+// Keeps in `set` only the devices that are also in `other`. Sets of different caches are
+// `KEEL_ERROR_CONFLICT`. Not concurrent for `set`.
+keel_status keel_device_set_intersect(struct keel_device_set *set,
+                                      const struct keel_device_set *other);
+
+// Whether `id` is in the set.
+bool keel_device_set_contains(const struct keel_device_set *set, keel_device_id id);
+
+// How many devices the set holds.
+size_t keel_device_set_size(const struct keel_device_set *set);
+
+// Whether the sets have the same cache and the same devices.
+bool keel_device_set_equal(const struct keel_device_set *a, const struct keel_device_set *b);
+
+// Raises `*id` to the lowest id in the set that is not below it, or returns false if there is
+// none. This visits a set in id order, and the body may stop early or change the set:
+// `for (keel_device_id id = 0; keel_device_set_next(set, &id); ++id)`.
+bool keel_device_set_next(const struct keel_device_set *set, keel_device_id *id);
+
+// Gives the set as "[name,name]": each name as it was interned, in id order.
+keel_status keel_device_set_to_string(const struct keel_device_set *set, char **out);
+
+// Picks the set's GPU, or else its device of unknown class, or else its CPU. Several CPU names, or
+// several GPU names, stand for the one that is at least as specific as all the others.
+// `allow_mixing` lets a device of unknown class be picked over a CPU. The outcome depends on the
+// names alone, not on their order. An empty set is `KEEL_ERROR_NOT_FOUND`; a clash is
+// `KEEL_ERROR_CONFLICT`, and the message names two devices that clash.
+keel_status keel_device_set_pick(const struct keel_device_set *set,
+                                 bool allow_mixing,
+                                 keel_device_id *out);
+
+// Like `keel_device_set_pick`, but it also succeeds when there is no device to pick, and then
+// gives the reason as a code and the devices that clash as ids.
+keel_status keel_device_set_maybe_pick(const struct keel_device_set *set,
+                                       bool allow_mixing,
+                                       struct keel_device_pick *out);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -8,6 +8,7 @@ compile_error!("Keel supports Linux only");
 
 mod ambient;
 pub mod config;
+pub mod device;
 mod error;
 pub mod ffi;
 pub mod hosts;

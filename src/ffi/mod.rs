@@ -17,5 +17,6 @@ pub mod topology;
 
 pub mod hosts;
 pub mod config;
+pub mod device;
 
 mod convert;

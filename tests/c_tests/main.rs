@@ -5,6 +5,7 @@ mod support;
 
 mod config;
 mod cpp;
+mod device;
 mod library;
 mod placement;
 mod topology;

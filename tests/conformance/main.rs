@@ -6,6 +6,13 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+mod device;
+
+#[test]
+fn device() {
+    replay("device", device::check);
+}
+
 /// Runs `check` on every case of `<name>.jsonl`; it returns what was wrong, if anything.
 fn replay(name: &str, check: impl Fn(&Value) -> Result<(), String>) {
     let own = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/cases");

@@ -1,0 +1,199 @@
+//! A parsed device name, and the relations between names.
+
+use std::ffi::CStr;
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use crate::error::{Result, error};
+
+/// A job or a device type: an ASCII letter, then ASCII letters, digits or `_`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Word(
+    /// Ends with a NUL, so that C can borrow it.
+    SmallVec<[u8; 16]>,
+);
+
+impl Word {
+    #[inline]
+    pub(super) fn new(word: &[u8]) -> Self {
+        let mut bytes = SmallVec::from_slice(word);
+        bytes.push(0);
+        Self(bytes)
+    }
+
+    pub(super) fn into_uppercase(mut self) -> Self {
+        self.0.make_ascii_uppercase();
+        self
+    }
+
+    /// The word.
+    pub fn as_str(&self) -> &str {
+        self.as_c_str().to_str().expect("a word is ASCII")
+    }
+
+    /// The word as a C string.
+    pub fn as_c_str(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.0).expect("a word ends with a NUL")
+    }
+}
+
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+/// The kinds of device that a pick tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceClass {
+    /// Any other type, or none.
+    Unknown,
+    /// The type `CPU`.
+    Cpu,
+    /// The type `GPU`.
+    Gpu,
+}
+
+/// The five optional fields of a name such as `/job:worker/replica:0/task:1/device:GPU:2`.
+///
+/// [`str::parse`] reads one, and [`Display`](fmt::Display) gives its canonical string.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DeviceName {
+    pub(super) job: Option<Word>,
+    pub(super) replica: Option<i32>,
+    pub(super) task: Option<i32>,
+    pub(super) device_type: Option<Word>,
+    pub(super) index: Option<i32>,
+}
+
+impl DeviceName {
+    /// The job.
+    pub fn job(&self) -> Option<&Word> {
+        self.job.as_ref()
+    }
+
+    /// The replica, which is never negative.
+    pub fn replica(&self) -> Option<i32> {
+        self.replica
+    }
+
+    /// The task, which is never negative.
+    pub fn task(&self) -> Option<i32> {
+        self.task
+    }
+
+    /// The device's type.
+    pub fn device_type(&self) -> Option<&Word> {
+        self.device_type.as_ref()
+    }
+
+    /// The device's index, which is never negative.
+    pub fn index(&self) -> Option<i32> {
+        self.index
+    }
+
+    /// The class of the device's type.
+    pub fn class(&self) -> DeviceClass {
+        match self.device_type().map(|word| word.0.as_slice()) {
+            Some(b"CPU\0") => DeviceClass::Cpu,
+            Some(b"GPU\0") => DeviceClass::Gpu,
+            _ => DeviceClass::Unknown,
+        }
+    }
+
+    /// Whether every field that is set here has the same value in `specific`.
+    pub fn is_specification(&self, specific: &Self) -> bool {
+        fn kept<T: PartialEq>(general: &Option<T>, specific: &Option<T>) -> bool {
+            general.is_none() || general == specific
+        }
+        kept(&self.index, &specific.index)
+            && kept(&self.task, &specific.task)
+            && kept(&self.replica, &specific.replica)
+            && kept(&self.job, &specific.job)
+            && kept(&self.device_type, &specific.device_type)
+    }
+
+    /// Whether no field is set in both names to different values.
+    pub fn is_compatible(&self, other: &Self) -> bool {
+        !(clash(&self.index, &other.index)
+            || clash(&self.task, &other.task)
+            || clash(&self.replica, &other.replica)
+            || clash(&self.job, &other.job)
+            || clash(&self.device_type, &other.device_type))
+    }
+
+    /// The fields of both names together. The error names the first field that clashes.
+    ///
+    /// With `soft`, clashing types unset the type and the index, and clashing indices unset the
+    /// index.
+    pub fn merge(&self, other: &Self, soft: bool) -> Result<Self> {
+        let mut merged = Self {
+            job: merge_field("job", &self.job, &other.job)?,
+            replica: merge_field("replica", &self.replica, &other.replica)?,
+            task: merge_field("task", &self.task, &other.task)?,
+            ..Self::default()
+        };
+        if soft && clash(&self.device_type, &other.device_type) {
+            return Ok(merged);
+        }
+        merged.device_type = merge_field("type", &self.device_type, &other.device_type)?;
+        if soft && clash(&self.index, &other.index) {
+            return Ok(merged);
+        }
+        merged.index = merge_field("index", &self.index, &other.index)?;
+        Ok(merged)
+    }
+
+    /// How many fields are set.
+    pub(super) fn specificity(&self) -> u8 {
+        u8::from(self.job.is_some())
+            + u8::from(self.replica.is_some())
+            + u8::from(self.task.is_some())
+            + u8::from(self.device_type.is_some())
+            + u8::from(self.index.is_some())
+    }
+}
+
+fn clash<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+    a.is_some() && b.is_some() && a != b
+}
+
+fn merge_field<T>(field: &str, a: &Option<T>, b: &Option<T>) -> Result<Option<T>>
+where
+    T: Clone + PartialEq + fmt::Display,
+{
+    match (a, b) {
+        (Some(a), Some(b)) if a != b => Err(error!(
+            Conflict,
+            "cannot merge device names: the {field} is {a} in one and {b} in the other"
+        )),
+        _ => Ok(a.as_ref().or(b.as_ref()).cloned()),
+    }
+}
+
+/// The canonical string. Like TensorFlow's, it leaves out an index that has no type.
+impl fmt::Display for DeviceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(job) = &self.job {
+            write!(f, "/job:{job}")?;
+        }
+        if let Some(replica) = self.replica {
+            write!(f, "/replica:{replica}")?;
+        }
+        if let Some(task) = self.task {
+            write!(f, "/task:{task}")?;
+        }
+        match (&self.device_type, self.index) {
+            (Some(device_type), Some(index)) => write!(f, "/device:{device_type}:{index}"),
+            (Some(device_type), None) => write!(f, "/device:{device_type}:*"),
+            (None, _) => Ok(()),
+        }
+    }
+}
