@@ -94,6 +94,9 @@ typedef struct keel_parallel_env {
 // A task. It returns 0, or any other code to fail the launch.
 typedef int (*keel_parallel_lambda)(int task_id, struct keel_parallel_env *env, void *cdata);
 
+// How a loop's items reach its threads.
+typedef int32_t keel_schedule;
+
 // Where a launch or a loop runs.
 typedef struct keel_parallel_options {
   // `sizeof(keel_parallel_options)`.
@@ -101,8 +104,25 @@ typedef struct keel_parallel_options {
   // NULL means the calling thread's current pool. It is the tasks' current pool either way.
   const struct keel_pool *pool;
   // The most threads to use, counting the caller; 0 means no limit but the thread's own.
-  int64_t max_threads;
+  int32_t max_threads;
+  // For loops: how items reach threads.
+  keel_schedule schedule;
+  // For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.
+  int64_t grain;
 } keel_parallel_options;
+
+// Runs the items from `begin` up to `end`. `slot` is below the thread count, and no concurrent
+// body of the same loop has it, so it can index scratch memory.
+typedef int (*keel_range_body)(int64_t begin, int64_t end, int slot, void *data);
+
+// Runs one tile. The two corners have an item for each dimension, and are valid for the call.
+typedef int (*keel_tile_body)(const int64_t *begin, const int64_t *end, int slot, void *data);
+
+// Folds the items from `begin` up to `end` into `value`, which starts as the identity.
+typedef int (*keel_reduce_body)(int64_t begin, int64_t end, int slot, void *value, void *data);
+
+// Folds `next`, the value of the following part, into `value`.
+typedef int (*keel_reduce_combiner)(void *value, const void *next, void *data);
 
 // Where a pool's threads run. The numbers are TVM's. Placement binds threads, not task ids.
 typedef int32_t keel_placement;
@@ -273,6 +293,12 @@ typedef struct keel_device_pick {
 // A bug in Keel.
 #define KEEL_ERROR_INTERNAL 10
 
+// Each slot starts on an equal share, and takes over from others when it runs out.
+#define KEEL_SCHEDULE_DYNAMIC 0
+
+// Each slot gets one chunk, in order.
+#define KEEL_SCHEDULE_STATIC 1
+
 // As the environment says; adaptive if it says nothing.
 #define KEEL_WAIT_DEFAULT 0
 
@@ -435,6 +461,41 @@ bool keel_parallel_in_task(void);
 
 // The id of the innermost task that the calling thread is in; -1 outside any, and in a job.
 int keel_parallel_task_id(void);
+
+// Calls `body` for contiguous chunks that cover the indices from `begin` up to `end` once; an
+// empty or reversed range has none. Bodies run as a launch's tasks do. After one fails no further
+// chunk starts, and the task that `keel_last_task_failure` names is its slot.
+keel_status keel_parallel_for(const struct keel_parallel_options *options,
+                              int64_t begin,
+                              int64_t end,
+                              keel_range_body body,
+                              void *data);
+
+// Calls `body` once for each tile of the box from the origin to `extents`, in 1 to 16 dimensions.
+// Tiles at the far edges are cut short, a tile size of 0 means the whole extent, and an extent of
+// 0 or less means no tiles. Tiles are scheduled as the items of `keel_parallel_for`, with the last
+// dimension changing fastest.
+keel_status keel_parallel_for_tiles(const struct keel_parallel_options *options,
+                                    const int64_t *extents,
+                                    const int64_t *tile,
+                                    size_t rank,
+                                    keel_tile_body body,
+                                    void *data);
+
+// Reduces the indices from `begin` up to `end`. `value` holds the identity on entry and the result
+// on success. It is `value_size` plain bytes, at most 64 KiB; Keel's copies are aligned to 16.
+//
+// The range is cut into at most 1,024 parts, `body` folds each, and the caller combines them from
+// left to right. The parts depend only on the range and the grain, whose default here is the
+// square root of the length, so the result is bit-identical for every thread count and schedule.
+keel_status keel_parallel_reduce(const struct keel_parallel_options *options,
+                                 int64_t begin,
+                                 int64_t end,
+                                 keel_reduce_body body,
+                                 keel_reduce_combiner combine,
+                                 void *data,
+                                 void *value,
+                                 size_t value_size);
 
 // Makes a pool and starts its workers.
 keel_status keel_pool_new(const struct keel_pool_options *options, struct keel_pool **pool);

@@ -20,6 +20,7 @@ mod engine;
 mod environment;
 mod job;
 mod launch;
+mod loops;
 mod pool;
 mod threads;
 
@@ -28,5 +29,6 @@ pub use context::{is_in_task, set_thread_limit, thread_limit, with_current_task}
 pub use engine::{Task, WaitPolicy};
 pub use job::{Job, submit};
 pub use launch::{LaunchError, MAX_TASKS, Options, launch};
+pub use loops::{LoopOptions, MAX_RANK, Schedule, for_range, for_tiles, reduce};
 pub use pool::Pool;
 pub use threads::{PoolOptions, ThreadCallback};

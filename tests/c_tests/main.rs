@@ -8,4 +8,5 @@ mod cpp;
 mod device;
 mod library;
 mod placement;
+mod loops;
 mod topology;

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
+use super::loops::keel_schedule;
 use super::pool::keel_pool;
 use crate::error::{Error, Result, error};
 use crate::ffi::convert::{count, required, sized_options, write_optional};
@@ -38,7 +39,11 @@ pub struct keel_parallel_options {
     /// NULL means the calling thread's current pool. It is the tasks' current pool either way.
     pub pool: *const keel_pool,
     /// The most threads to use, counting the caller; 0 means no limit but the thread's own.
-    pub max_threads: i64,
+    pub max_threads: i32,
+    /// For loops: how items reach threads.
+    pub schedule: keel_schedule,
+    /// For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.
+    pub grain: i64,
 }
 
 impl keel_parallel_options {

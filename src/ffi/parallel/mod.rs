@@ -2,6 +2,8 @@
 
 pub mod launch;
 
+pub mod loops;
+
 pub mod pool;
 
 pub mod configure;
