@@ -54,6 +54,16 @@
 // this handle without a `release` goes to keel_config_next_released() when its time comes.
 #define KEEL_CONFIG_QUEUE_RELEASES 2
 
+// The size of a graph's fingerprint.
+#define KEEL_GRAPH_FINGERPRINT_BYTES 16
+
+// In a block shape, a dimension of size 1 that the kernel does not see.
+#define KEEL_BLOCK_SPEC_SQUEEZED -1
+
+// An immutable block shape and index map: which block of an operand a kernel sees at each position
+// of its grid. NULL stands for an absent spec.
+typedef struct keel_block_spec keel_block_spec;
+
 // A setting: a cell with a name, a type, one global value and at most one override in each thread.
 typedef struct keel_config keel_config;
 
@@ -72,6 +82,12 @@ typedef struct keel_device_name keel_device_name;
 
 // A set of one cache's devices.
 typedef struct keel_device_set keel_device_set;
+
+// A finished, immutable graph.
+typedef struct keel_graph keel_graph;
+
+// Builds a graph in program order.
+typedef struct keel_graph_builder keel_graph_builder;
 
 // A submitted job, to wait for.
 typedef struct keel_job keel_job;
@@ -260,6 +276,71 @@ typedef struct keel_device_pick {
   keel_device_id clash[2];
 } keel_device_pick;
 
+// An input or a result. A builder numbers them from 0 in the order that they are added.
+typedef uint32_t keel_graph_value;
+
+// A node's attribute.
+typedef struct keel_graph_attribute {
+  // Its name.
+  const char *name;
+  // Text or any other bytes, compared exactly.
+  const void *value;
+  // How many bytes the value has.
+  size_t value_size;
+} keel_graph_attribute;
+
+// What an effect does: `KEEL_GRAPH_READ` or `KEEL_GRAPH_WRITE`.
+typedef int32_t keel_graph_access;
+
+// What an effect acts on: one of the `KEEL_GRAPH_ON_` numbers.
+typedef int32_t keel_graph_resource;
+
+// A node's use of a resource. Two on one resource keep their order if either is a write.
+typedef struct keel_graph_effect {
+  // What the node does.
+  keel_graph_access access;
+  // What it does it to.
+  keel_graph_resource on;
+  // The position among the node's operands or among its results; 0 for the global resource.
+  uint32_t index;
+} keel_graph_effect;
+
+// An operation. It is filled in like an options struct, but `op` is required. Each list has at
+// most 2^20 items, and may be NULL if it has none.
+typedef struct keel_graph_node {
+  // `sizeof(keel_graph_node)`.
+  size_t size;
+  // The operation's name.
+  const char *op;
+  // Attributes with distinct names, in any order. Their values total at most 1 GiB.
+  const struct keel_graph_attribute *attributes;
+  // How many attributes there are.
+  size_t attribute_count;
+  // Earlier values.
+  const keel_graph_value *operands;
+  // How many operands there are.
+  size_t operand_count;
+  // The type of each result.
+  const char *const *results;
+  // How many results there are.
+  size_t result_count;
+  // Nested graphs, at most 256 deep. What they need from outside arrives through the operands.
+  const struct keel_graph *const *regions;
+  // How many regions there are.
+  size_t region_count;
+  // What the node and its regions do to resources outside them: each once, in any order.
+  const struct keel_graph_effect *effects;
+  // How many effects there are.
+  size_t effect_count;
+} keel_graph_node;
+
+// Fills in `block`, which has one zeroed item for each dimension of the block shape. `arguments`
+// is the grid position followed by the prefetch arguments. Calls may be concurrent.
+typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
+                                         size_t argument_count,
+                                         int64_t *block,
+                                         void *data);
+
 // Success.
 #define KEEL_OK 0
 
@@ -396,6 +477,21 @@ typedef struct keel_device_pick {
 
 // An id that no cache gives.
 #define KEEL_DEVICE_NONE 4294967295
+
+// Depends on the resource's state.
+#define KEEL_GRAPH_READ 1
+
+// Changes the resource's state, and may depend on it.
+#define KEEL_GRAPH_WRITE 2
+
+// The one resource that is not a value: the outside world.
+#define KEEL_GRAPH_ON_GLOBAL 1
+
+// One of the node's operands.
+#define KEEL_GRAPH_ON_OPERAND 2
+
+// One of the node's results.
+#define KEEL_GRAPH_ON_RESULT 3
 
 #ifdef __cplusplus
 extern "C" {
@@ -806,6 +902,107 @@ keel_status keel_device_set_pick(const struct keel_device_set *set,
 keel_status keel_device_set_maybe_pick(const struct keel_device_set *set,
                                        bool allow_mixing,
                                        struct keel_device_pick *out);
+
+// Makes an empty builder.
+keel_status keel_graph_builder_new(struct keel_graph_builder **builder);
+
+// Frees a builder. The graphs that it finished live on.
+void keel_graph_builder_free(struct keel_graph_builder *builder);
+
+// Adds the graph's next input. A type is any text of up to 1 MiB, compared exactly. Not concurrent.
+keel_status keel_graph_builder_add_input(struct keel_graph_builder *builder,
+                                         const char *value_type,
+                                         keel_graph_value *value);
+
+// Adds a constant of up to 1 GiB, which is copied and compares by its type and bits. Not concurrent.
+keel_status keel_graph_builder_add_constant(struct keel_graph_builder *builder,
+                                            const char *value_type,
+                                            const void *bytes,
+                                            size_t size,
+                                            keel_graph_value *value);
+
+// Adds a ref that lives outside the graph. Equal ids mean the same object, so an id that is added
+// again gives the same value, and must have the same type. Not concurrent.
+keel_status keel_graph_builder_add_extern(struct keel_graph_builder *builder,
+                                          const char *value_type,
+                                          const char *id,
+                                          keel_graph_value *value);
+
+// Adds a node, whose results are numbered upwards from `first_result`, which may be NULL. All that
+// `node` points to is copied or shared, so its regions may be freed at once. Not concurrent.
+keel_status keel_graph_builder_add_node(struct keel_graph_builder *builder,
+                                        const struct keel_graph_node *node,
+                                        keel_graph_value *first_result);
+
+// Gives the graph with these outputs, to pass to `keel_graph_free`, and leaves the builder empty
+// and ready for another. Not concurrent.
+keel_status keel_graph_builder_finish(struct keel_graph_builder *builder,
+                                      const keel_graph_value *outputs,
+                                      size_t output_count,
+                                      struct keel_graph **graph);
+
+// Frees a graph. Builders and graphs that have it as a region keep their share of it.
+void keel_graph_free(struct keel_graph *graph);
+
+// Says whether two graphs are equal: the same but for unused or repeated pure nodes, and for any
+// reordering that keeps each resource's writes in order with its other effects. It is exact.
+keel_status keel_graph_equal(const struct keel_graph *a, const struct keel_graph *b, bool *equal);
+
+// Gives a sentence that says where two graphs part and what differs there, or NULL if they are
+// equal. It counts nodes, constants and outside refs together, from 0. Its wording may change.
+keel_status keel_graph_explain(const struct keel_graph *a,
+                               const struct keel_graph *b,
+                               char **explanation);
+
+// Writes the graph's `keel-graph-1` digest, of `KEEL_GRAPH_FINGERPRINT_BYTES` bytes. Equal graphs
+// have the same one on every machine and in every release. It is not a cryptographic hash.
+keel_status keel_graph_fingerprint(const struct keel_graph *graph, uint8_t *fingerprint);
+
+// Makes a spec of up to 1,024 dimensions. With a NULL `index_map` it gives the first block at every
+// grid position. If the call succeeds, `release` (which may be NULL) gets `data` once nothing can
+// call `index_map` any more, on the thread that brought that about.
+keel_status keel_block_spec_new(const int64_t *shape,
+                                size_t rank,
+                                keel_block_spec_index_map index_map,
+                                void *data,
+                                void (*release)(void *data),
+                                const struct keel_block_spec **spec);
+
+// The marker for an operand that has no blocks, which is not the same as an absent spec. It is
+// always the same pointer, and freeing it does nothing.
+const struct keel_block_spec *keel_block_spec_marker(void);
+
+// Frees a spec. Those that were made from it live on.
+void keel_block_spec_free(const struct keel_block_spec *spec);
+
+// How many dimensions the block shape has. The marker has none.
+size_t keel_block_spec_rank(const struct keel_block_spec *spec);
+
+// The block shape, borrowed for as long as `spec` lives; NULL if it has no dimensions.
+const int64_t *keel_block_spec_shape(const struct keel_block_spec *spec);
+
+// Writes the position of the block that is seen at position `grid`, of up to 1,024 dimensions.
+// `block_rank` is the room in `block`, and must be the spec's rank.
+keel_status keel_block_spec_block_at(const struct keel_block_spec *spec,
+                                     const int64_t *grid,
+                                     size_t grid_rank,
+                                     int64_t *block,
+                                     size_t block_rank);
+
+// Gives a spec whose index map gets `extra` after the grid position, and before any arguments that
+// were bound earlier, up to 1,024 in all. NULL, the marker and a spec with no index map come back
+// as the same pointer. Either way, pass `bound` to `keel_block_spec_free` as well as `spec`.
+keel_status keel_block_spec_with_prefetch(const struct keel_block_spec *spec,
+                                          const int64_t *extra,
+                                          size_t extra_count,
+                                          const struct keel_block_spec **bound);
+
+// Stores NULL in both lists at each position where the spec is the marker, and leaves the rest:
+// an absent spec keeps its value. The lists have one length, of at most 2^20. Nothing is freed.
+keel_status keel_block_spec_filter(void **values,
+                                   size_t value_count,
+                                   const struct keel_block_spec **specs,
+                                   size_t spec_count);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -12,6 +12,7 @@ pub mod device;
 mod error;
 pub mod ffi;
 pub mod hosts;
+pub mod graph;
 pub mod parallel;
 mod sys;
 mod text;

@@ -18,5 +18,8 @@ pub mod topology;
 pub mod hosts;
 pub mod config;
 pub mod device;
+pub mod graph;
+
+pub mod block_spec;
 
 mod convert;

@@ -1,6 +1,8 @@
 //! Replays answers recorded from the original libraries through the C ABI, one test for each file.
 //! The files are those in `tests/cases`, or in the folder that `KEEL_CASES` names.
 
+mod graph;
+
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -35,4 +37,9 @@ fn replay(name: &str, check: impl Fn(&Value) -> Result<(), String>) {
         wrong.join("\n")
     );
     println!("{name}: all {all} cases are right");
+}
+
+#[test]
+fn graph() {
+    replay("graph", graph::check);
 }

@@ -1,0 +1,67 @@
+//! The `keel-graph-1` fingerprint. Users store these, so its format, given in `docs/graph.md`,
+//! must never change; another algorithm would be another function.
+
+use std::fmt;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::label::{put_number, put_string};
+use super::{Body, Edge};
+
+const ALGORITHM: &str = "keel-graph-1";
+
+/// A graph's 128-bit digest. It prints as 32 hexadecimal digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Fingerprint(pub [u8; 16]);
+
+impl Fingerprint {
+    pub(super) fn of(body: &Body) -> Self {
+        let labels: Vec<_> = body.labels.iter().map(digest).collect();
+        let mut nodes = Vec::with_capacity(body.nodes.len());
+        let mut bytes = Vec::new();
+        for node in body.nodes() {
+            bytes.clear();
+            bytes.extend_from_slice(&labels[node.label as usize]);
+            put_edges(&mut bytes, node.edges, &nodes);
+            for region in node.regions {
+                bytes.extend_from_slice(&region.fingerprint().0);
+            }
+            nodes.push(digest(&bytes));
+        }
+
+        bytes.clear();
+        put_string(&mut bytes, ALGORITHM.as_bytes());
+        put_number(&mut bytes, body.inputs.len());
+        for input in &body.inputs {
+            put_string(&mut bytes, input.as_bytes());
+        }
+        put_number(&mut bytes, body.outputs.len());
+        put_edges(&mut bytes, &body.outputs, &nodes);
+        put_number(&mut bytes, body.effectful.len());
+        let start = bytes.len();
+        for &position in &body.effectful {
+            bytes.extend_from_slice(&nodes[position as usize]);
+        }
+        let (effectful, _) = bytes[start..].as_chunks_mut();
+        effectful.sort_unstable_by_key(|&node| u128::from_be_bytes(node));
+        Self(digest(&bytes))
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+/// XXH3-128 in its canonical, big-endian form.
+fn digest(bytes: &[u8]) -> [u8; 16] {
+    xxh3_128(bytes).to_be_bytes()
+}
+
+fn put_edges(bytes: &mut Vec<u8>, edges: &[Edge], nodes: &[[u8; 16]]) {
+    for edge in edges {
+        bytes.extend_from_slice(edge.source(nodes).unwrap_or(&[0; 16]));
+        put_number(bytes, edge.port as usize);
+    }
+}

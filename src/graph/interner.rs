@@ -1,0 +1,92 @@
+//! Numbers slices so that two have the same number exactly when they have the same contents.
+
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+/// Numbered slices, end to end in one allocation.
+#[derive(Default)]
+pub(super) struct Slices<T> {
+    items: Vec<T>,
+    ends: Vec<usize>,
+}
+
+impl<T> Slices<T> {
+    #[inline]
+    pub(super) fn get(&self, id: u32) -> &[T] {
+        let before = id.checked_sub(1);
+        let start = before.map_or(0, |before| self.ends[before as usize]);
+        &self.items[start..self.ends[id as usize]]
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &[T]> {
+        (0..self.ends.len() as u32).map(|id| self.get(id))
+    }
+
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.items.shrink_to_fit();
+        self.ends.shrink_to_fit();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Interner<T> {
+    slices: Slices<T>,
+    /// Each id with its hash, so that growing the table does not read large constants again.
+    ids: HashTable<(u32, u32)>,
+}
+
+impl<T: Hash + Eq> Interner<T> {
+    /// The number of the slice that `append` appends. It is written in place, and not copied.
+    #[inline]
+    pub(super) fn intern(&mut self, append: impl FnOnce(&mut Vec<T>)) -> u32 {
+        let start = self.slices.items.len();
+        append(&mut self.slices.items);
+        let slice = &self.slices.items[start..];
+        let hash = FixedState::default().hash_one(slice) as u32;
+        let is_same = |&(id, other): &(u32, u32)| other == hash && self.slices.get(id) == slice;
+        match self.ids.entry(widen(hash), is_same, |known| widen(known.1)) {
+            Entry::Occupied(known) => {
+                self.slices.items.truncate(start);
+                known.get().0
+            }
+            Entry::Vacant(vacancy) => {
+                let id = u32::try_from(self.slices.ends.len()).expect("under 2^32 terms");
+                vacancy.insert((id, hash));
+                self.slices.ends.push(self.slices.items.len());
+                id
+            }
+        }
+    }
+
+    pub(super) fn into_slices(self) -> Slices<T> {
+        self.slices
+    }
+}
+
+/// The table uses both ends of a 64-bit hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Default, PartialEq, Eq)]
+    struct Colliding(u32);
+
+    impl Hash for Colliding {
+        fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+    }
+
+    #[test]
+    fn slices_with_one_hash_get_their_own_numbers() {
+        let mut interner = Interner::default();
+        for n in (0..100).chain(0..100) {
+            assert_eq!(interner.intern(|items| items.push(Colliding(n))), n);
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Dataflow graphs that compare equal whatever order their nodes were added in, and block specs.
+//!
+//! `docs/graph.md` defines equality and the fingerprint's format.
+//!
+//! ```
+//! use keel::graph::{Builder, Graph, Node};
+//!
+//! fn product(ops: [&str; 2]) -> keel::Result<Graph> {
+//!     let mut builder = Builder::new();
+//!     let x = builder.add_input("f32[]")?;
+//!     let mut add = |op, operands: &[_]| {
+//!         let node = Node { op, operands, results: &["f32[]"], ..Node::default() };
+//!         builder.add_node(&node).map(|results| results.start)
+//!     };
+//!     let factors = [add(ops[0], &[x])?, add(ops[1], &[x])?];
+//!     let product = add("mul", &factors)?;
+//!     builder.finish(&[product])
+//! }
+//!
+//! assert_eq!(product(["sin", "cos"])?, product(["sin", "cos"])?);
+//! assert!(product(["sin", "cos"])?.explain(&product(["cos", "sin"])?).is_some());
+//! # Ok::<(), keel::Error>(())
+//! ```
+
+mod block_spec;
+mod builder;
+mod explain;
+mod fingerprint;
+mod interner;
+mod label;
+mod terms;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use block_spec::{BlockSpec, IndexMap, MAX_BLOCK_ITEMS, SQUEEZED, filter_no_block_specs};
+pub use builder::Builder;
+pub use fingerprint::Fingerprint;
+
+use crate::error::{Result, error};
+use interner::Slices;
+use terms::Terms;
+
+/// How deep regions may nest.
+pub const MAX_REGION_DEPTH: usize = 256;
+/// The most items in any list of a node, and the most inputs or outputs of a graph.
+pub const MAX_LIST_ITEMS: usize = 1 << 20;
+/// The most nodes, values, region uses, or operands and effects together, in one graph.
+pub const MAX_GRAPH_ITEMS: usize = 1 << 28;
+/// The longest type, in bytes. A tuple type can be far longer than any name.
+pub const MAX_TYPE_BYTES: usize = 1 << 20;
+/// The most bytes in a constant, or in all the attribute values of one node.
+pub const MAX_DATA_BYTES: usize = 1 << 30;
+
+/// An input or a result. A builder numbers them from 0 in the order that they are added.
+pub type Value = u32;
+
+/// An operation, as it is given to [`Builder::add_node`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Node<'a> {
+    /// The operation's name.
+    pub op: &'a str,
+    /// Distinct names with their values, in any order.
+    pub attributes: &'a [(&'a str, &'a [u8])],
+    /// Earlier values.
+    pub operands: &'a [Value],
+    /// The type of each result.
+    pub results: &'a [&'a str],
+    /// Nested graphs. What they need from outside arrives through the operands.
+    pub regions: &'a [&'a Graph],
+    /// What the node and its regions do to resources outside them, in any order.
+    pub effects: &'a [Effect],
+}
+
+/// A node's use of a resource. Two on one resource keep their order if either is a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effect {
+    /// What the node does.
+    pub access: Access,
+    /// What it does it to.
+    pub on: Resource,
+}
+
+/// What an [`Effect`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Depends on the resource's state.
+    Read,
+    /// Changes the resource's state, and may depend on it.
+    Write,
+}
+
+/// What an [`Effect`] acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    /// The one resource that is not a value: the outside world.
+    Global,
+    /// The node's operand at this position.
+    Operand(u32),
+    /// The node's result at this position.
+    Result(u32),
+}
+
+/// A finished, immutable graph. A clone shares it.
+#[derive(Clone)]
+pub struct Graph(Arc<Finished>);
+
+struct Finished {
+    body: Body,
+    fingerprint: Fingerprint,
+}
+
+impl Graph {
+    /// A digest that equal graphs share, in every process and release.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.0.fingerprint
+    }
+
+    /// Where this graph, called `a`, and `other`, called `b`, part; `None` if they are equal.
+    pub fn explain(&self, other: &Self) -> Option<String> {
+        explain::explain(self, other)
+    }
+
+    fn body(&self) -> &Body {
+        &self.0.body
+    }
+}
+
+impl PartialEq for Graph {
+    fn eq(&self, other: &Self) -> bool {
+        // Fingerprints can only rule equality out; the terms decide it.
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.fingerprint() == other.fingerprint() && Terms::of([self, other]).is_equal())
+    }
+}
+
+impl Eq for Graph {}
+
+impl std::hash::Hash for Graph {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.fingerprint().hash(state);
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Graph({})", self.fingerprint())
+    }
+}
+
+/// Where an operand, an output or the state of a resource comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Edge {
+    /// The position of an earlier node, or [`Edge::ENTRY`].
+    node: u32,
+    /// Which of that node's results or effects, or which input.
+    port: u32,
+}
+
+impl Edge {
+    /// Stands for the start of the graph, where inputs and initial states come from.
+    const ENTRY: u32 = u32::MAX;
+    /// The state of a resource that no node has written.
+    const INITIAL: Self = Self::input(0);
+
+    const fn input(port: u32) -> Self {
+        let node = Self::ENTRY;
+        Self { node, port }
+    }
+
+    /// The item for this edge's node, from a list with one for each node.
+    fn source<T>(self, of_nodes: &[T]) -> Option<&T> {
+        (self.node != Self::ENTRY).then(|| &of_nodes[self.node as usize])
+    }
+}
+
+/// A graph in flat arrays, so that no work on it recurses along a chain.
+#[derive(Default)]
+struct Body {
+    inputs: Vec<Box<str>>,
+    /// The distinct [`label`]s of the nodes.
+    labels: Slices<u8>,
+    nodes: Vec<StoredNode>,
+    /// For each node, its operands and then the state that each of its effects finds.
+    edges: Vec<Edge>,
+    regions: Vec<Graph>,
+    /// The positions of the nodes that have effects.
+    effectful: Vec<u32>,
+    outputs: Vec<Edge>,
+    /// How deep its regions nest.
+    depth: usize,
+}
+
+/// A node's edges and regions start where those of the node before it end.
+#[derive(Clone, Copy, Default)]
+struct StoredNode {
+    label: u32,
+    edges_end: u32,
+    regions_end: u32,
+}
+
+struct NodeView<'a> {
+    label: u32,
+    edges: &'a [Edge],
+    regions: &'a [Graph],
+}
+
+impl Body {
+    #[inline]
+    fn node(&self, position: usize) -> NodeView<'_> {
+        let before = position.checked_sub(1).map(|before| self.nodes[before]);
+        let (before, node) = (before.unwrap_or_default(), self.nodes[position]);
+        NodeView {
+            label: node.label,
+            edges: &self.edges[before.edges_end as usize..node.edges_end as usize],
+            regions: &self.regions[before.regions_end as usize..node.regions_end as usize],
+        }
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
+        (0..self.nodes.len()).map(|position| self.node(position))
+    }
+}
+
+#[inline]
+fn check_count(count: usize, what: &str, limit: usize) -> Result<()> {
+    if count > limit {
+        return Err(error!(Limit, "{count} {what}; the limit is {limit}"));
+    }
+    Ok(())
+}

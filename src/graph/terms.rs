@@ -1,0 +1,115 @@
+//! Decides equality exactly, by numbering the terms of two graphs in one table.
+//!
+//! A term is spelled with the numbers of its parts, and the table compares whole spellings, so two
+//! terms have one number only if they are identical. Each node is visited once, and so is each
+//! region however often it is used.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+
+use super::interner::Interner;
+use super::{Edge, Finished, Graph};
+
+pub(super) struct Terms<'a> {
+    pair: [&'a Graph; 2],
+    /// Labels and input types.
+    strings: HashMap<&'a [u8], u32, FixedState>,
+    node_terms: Interner<u32>,
+    graph_terms: Interner<u32>,
+    numbered: HashMap<*const Finished, Numbered, FixedState>,
+}
+
+/// The numbers of one graph's terms.
+pub(super) struct Numbered {
+    pub(super) graph: u32,
+    pub(super) labels: Vec<u32>,
+    pub(super) nodes: Vec<u32>,
+}
+
+impl<'a> Terms<'a> {
+    pub(super) fn of(pair: [&'a Graph; 2]) -> Self {
+        let mut terms = Self {
+            pair,
+            strings: HashMap::default(),
+            node_terms: Interner::default(),
+            graph_terms: Interner::default(),
+            numbered: HashMap::default(),
+        };
+        for root in pair {
+            terms.number_with_regions(root);
+        }
+        terms
+    }
+
+    pub(super) fn is_equal(&self) -> bool {
+        self.get(self.pair[0]).graph == self.get(self.pair[1]).graph
+    }
+
+    /// The numbers of one of the pair, or of a region inside it.
+    pub(super) fn get(&self, graph: &Graph) -> &Numbered {
+        &self.numbered[&Arc::as_ptr(&graph.0)]
+    }
+
+    fn number_with_regions(&mut self, root: &'a Graph) {
+        let is_new = |terms: &Self, g: &Graph| !terms.numbered.contains_key(&Arc::as_ptr(&g.0));
+        let mut path = vec![(root, root.body().regions.iter())];
+        while let Some((graph, regions)) = path.last_mut() {
+            if let Some(region) = regions.find(|region| is_new(self, region)) {
+                path.push((region, region.body().regions.iter()));
+            } else {
+                let numbered = self.number(graph);
+                self.numbered.insert(Arc::as_ptr(&graph.0), numbered);
+                path.pop();
+            }
+        }
+    }
+
+    /// Numbers a graph whose regions have been numbered.
+    fn number(&mut self, graph: &'a Graph) -> Numbered {
+        let body = graph.body();
+        let labels: Vec<_> = body.labels.iter().map(|s| self.string(s)).collect();
+        let mut nodes = Vec::with_capacity(body.nodes.len());
+        for node in body.nodes() {
+            // The label says how many edges and regions follow.
+            let term = self.node_terms.intern(|term| {
+                term.push(labels[node.label as usize]);
+                for &edge in node.edges {
+                    term.extend(edge_term(edge, &nodes));
+                }
+                for region in node.regions {
+                    term.push(self.numbered[&Arc::as_ptr(&region.0)].graph);
+                }
+            });
+            nodes.push(term);
+        }
+
+        let inputs = body.inputs.iter();
+        let inputs: Vec<_> = inputs.map(|input| self.string(input.as_bytes())).collect();
+        let graph = self.graph_terms.intern(|term| {
+            term.extend([inputs.len() as u32, body.outputs.len() as u32]);
+            term.extend(inputs);
+            term.extend(body.outputs.iter().flat_map(|&e| edge_term(e, &nodes)));
+            let start = term.len();
+            term.extend(body.effectful.iter().map(|&node| nodes[node as usize]));
+            term[start..].sort_unstable();
+        });
+        Numbered {
+            graph,
+            labels,
+            nodes,
+        }
+    }
+
+    fn string(&mut self, string: &'a [u8]) -> u32 {
+        let next = u32::try_from(self.strings.len()).expect("under 2^32 labels");
+        *self.strings.entry(string).or_insert(next)
+    }
+}
+
+/// An input's type is left out, since the graph's own term has it.
+#[inline]
+pub(super) fn edge_term(edge: Edge, nodes: &[u32]) -> [u32; 2] {
+    [*edge.source(nodes).unwrap_or(&Edge::ENTRY), edge.port]
+}

@@ -1,0 +1,146 @@
+//! Seeded property tests of equality, fingerprints and explanations.
+
+mod program;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+
+use super::{Builder, Graph};
+use program::{Program, Step, programs};
+
+/// What equality, the fingerprints and the explanation each say. They are worked out separately.
+fn verdicts(a: &Program, b: &Program) -> [bool; 4] {
+    let (a, b) = (a.build(), b.build());
+    [
+        a == b,
+        a.fingerprint() == b.fingerprint(),
+        a.explain(&b).is_none(),
+        b.explain(&a).is_none(),
+    ]
+}
+
+/// Swaps neighbouring steps where `may_swap` lets it, in regions too, and reverses unordered lists.
+fn shuffle(program: &mut Program, picks: &[Index], may_swap: fn(&Step, &Step) -> bool) {
+    for pick in picks {
+        let at = pick.index(program.steps.len());
+        if let [first, second, ..] = &mut program.steps[at..]
+            && !second.uses(first)
+            && may_swap(first, second)
+        {
+            std::mem::swap(first, second);
+        }
+    }
+    for step in &mut program.steps {
+        step.attributes.reverse();
+        step.effects.reverse();
+        for region in &mut step.regions {
+            shuffle(region, picks, may_swap);
+        }
+    }
+}
+
+fn reorder_legally(program: &mut Program, picks: &[Index]) {
+    shuffle(program, picks, |a, b| !a.clashes_with(b));
+}
+
+/// Changes one thing about a live step, perhaps inside a region. False if no step is live.
+fn change(program: &mut Program, which: Index, how: u8) -> bool {
+    let live = program.live_steps();
+    if live.is_empty() {
+        return false;
+    }
+    let step = &mut program.steps[*which.get(&live)];
+    match how {
+        0 => step.attributes.push(("z", "")),
+        1 => step.results.push("f32"),
+        2 if !step.attributes.is_empty() => step.attributes[0].1 = "2",
+        3 if !step.results.is_empty() => step.results[0] = "f64",
+        4 if !step.operands.is_empty() => step.operands.push(step.operands[0]),
+        5 if !step.effects.is_empty() => step.effects[0].1 ^= true,
+        6 if step.effects.is_empty() => step.effects.push((None, false)),
+        7 if !step.regions.is_empty() => drop(step.regions.pop()),
+        _ if step.regions.iter_mut().any(|r| change(r, which, how)) => {}
+        _ => step.op = "h",
+    }
+    true
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 512,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_legal_reordering_is_equal(a in programs(2, 12), picks in vec(any::<Index>(), 40)) {
+        let mut b = a.clone();
+        reorder_legally(&mut b, &picks);
+        prop_assert_eq!(verdicts(&a, &b), [true; 4]);
+    }
+
+    #[test]
+    fn any_change_to_a_live_node_is_unequal(
+        a in programs(2, 12),
+        (which, how) in (any::<Index>(), 0..10u8),
+        picks in vec(any::<Index>(), 20),
+    ) {
+        let mut b = a.clone();
+        prop_assume!(change(&mut b, which, how));
+        reorder_legally(&mut b, &picks);
+        prop_assert_eq!(verdicts(&a, &b), [false; 4]);
+        let explanation = a.build().explain(&b.build()).unwrap();
+        prop_assert!(explanation.contains("node "), "{explanation}");
+    }
+
+    #[test]
+    fn dropping_dead_nodes_and_repeating_pure_ones_is_equal(a in programs(1, 12)) {
+        let mut b = a.clone();
+        b.steps.clear();
+        for position in a.live_steps().into_iter().rev() {
+            let step = &a.steps[position];
+            b.steps.push(step.clone());
+            if step.effects.is_empty() {
+                // The outputs take the copy, and the nodes keep the original.
+                let id = step.id + a.steps.len();
+                b.steps.push(Step { id, ..step.clone() });
+                b.outputs.iter_mut().filter(|name| name.0 == step.id).for_each(|name| name.0 = id);
+            }
+        }
+        prop_assert_eq!(verdicts(&a, &b), [true; 4]);
+    }
+
+    #[test]
+    fn any_reordering_or_rewiring_is_judged_by_the_definition(
+        a in programs(1, 10),
+        picks in vec(any::<Index>(), 0..20),
+        rewired in proptest::option::of(any::<Index>()),
+    ) {
+        let mut b = a.clone();
+        shuffle(&mut b, &picks, |_, _| true);
+        if let Some(which) = rewired {
+            which.get_mut(&mut b.steps).operands.reverse();
+        }
+        let table = &mut HashMap::new();
+        prop_assert_eq!(verdicts(&a, &b), [a.term(table) == b.term(table); 4]);
+    }
+}
+
+#[test]
+fn a_fingerprint_collision_is_not_equality() {
+    let constant = |bytes: &[u8]| -> Graph {
+        let mut builder = Builder::new();
+        let value = builder.add_constant("u8[]", bytes).unwrap();
+        builder.finish(&[value]).unwrap()
+    };
+    let (a, mut b) = (constant(&[1]), constant(&[2]));
+    Arc::get_mut(&mut b.0).unwrap().fingerprint = a.fingerprint();
+    assert_ne!(a, b);
+    assert_eq!(a, constant(&[1]));
+}
