@@ -34,3 +34,27 @@ double NsPerCall(long calls, Operation operation, int rounds = 15) {
   }
   return Median(batches);
 }
+
+// Nanoseconds for one call of `operation`: the mean of as many as fit in `window_ns`, so that
+// stalls count too.
+template <typename Operation>
+double NsPerCallFor(double window_ns, Operation operation) {
+  const double start = NowNs();
+  long calls = 0;
+  double elapsed = 0;
+  while (elapsed < window_ns) {
+    for (const long end = calls + 1 + calls / 16; calls < end; ++calls) operation();
+    elapsed = NowNs() - start;
+  }
+  return elapsed / calls;
+}
+
+// Work that touches no memory: each step waits for the one before, and takes about a nanosecond.
+inline unsigned long MultiplyChain(long steps) {
+  unsigned long product = 3;
+  while (steps-- > 0) {
+    product *= product;
+    asm volatile("" : "+r"(product));
+  }
+  return product;
+}

@@ -674,12 +674,6 @@ keel_status keel_topology_rank_share(int rank,
                                      size_t capacity,
                                      size_t *count);
 
-// `TVMBackendParallelLaunch`, to register with TVM beside `keel_parallel_barrier`; libkeel_tvm.so
-// exports both under TVM's names. It is `keel_parallel_launch` with TVM's way to fail: it returns
-// -1, and if tvm-ffi is loaded the calling thread has a raised error. That is the failed task's
-// own, or else a `RuntimeError` with the text of `keel_last_error()`.
-int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
-
 // Lets go of a value that Keel filled in, and leaves it unset. Only strings and objects need it.
 // NULL is ignored.
 void keel_config_value_clear(struct keel_config_value *value);
@@ -1003,6 +997,12 @@ keel_status keel_block_spec_filter(void **values,
                                    size_t value_count,
                                    const struct keel_block_spec **specs,
                                    size_t spec_count);
+
+// `TVMBackendParallelLaunch`, to register with TVM beside `keel_parallel_barrier`; libkeel_tvm.so
+// exports both under TVM's names. It is `keel_parallel_launch` with TVM's way to fail: it returns
+// -1, and if tvm-ffi is loaded the calling thread has a raised error. That is the failed task's
+// own, or else a `RuntimeError` with the text of `keel_last_error()`.
+int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -15,11 +15,11 @@ pub mod parallel;
 
 pub mod topology;
 
-pub mod hosts;
 pub mod config;
 pub mod device;
 pub mod graph;
 
 pub mod block_spec;
+pub mod hosts;
 
 mod convert;

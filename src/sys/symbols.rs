@@ -6,8 +6,8 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::transmute_copy;
-use std::{ptr, slice};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::{ptr, slice};
 
 use elf::abi::{DT_GNU_HASH, DT_STRTAB, DT_SYMTAB, PT_DYNAMIC, PT_LOAD, STT_FUNC};
 use elf::dynamic::DynamicTable;
@@ -19,7 +19,11 @@ use elf::symbol::SymbolTable;
 
 use super::fork;
 
-const CLASS: Class = if size_of::<usize>() == 8 { Class::ELF64 } else { Class::ELF32 };
+const CLASS: Class = if size_of::<usize>() == 8 {
+    Class::ELF64
+} else {
+    Class::ELF32
+};
 
 /// What the program or one loaded library exports.
 pub(crate) struct Exports<'a> {
@@ -36,11 +40,15 @@ impl<'a> Exports<'a> {
     /// `F` is the type of a pointer to that function.
     pub(crate) unsafe fn function<F: Copy>(&self, name: &str) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<*const c_void>()) };
-        let (_, symbol) = self.hashes.find(name.as_bytes(), &self.symbols, &self.names).ok()??;
+        let (_, symbol) = self
+            .hashes
+            .find(name.as_bytes(), &self.symbols, &self.names)
+            .ok()??;
         let address = self.base.wrapping_add(symbol.st_value as usize);
         let is_function = !symbol.is_undefined() && symbol.st_symtype() == STT_FUNC;
         // SAFETY: the caller's promise.
-        is_function.then(|| unsafe { transmute_copy(&ptr::with_exposed_provenance::<c_void>(address)) })
+        is_function
+            .then(|| unsafe { transmute_copy(&ptr::with_exposed_provenance::<c_void>(address)) })
     }
 
     /// # Safety
@@ -50,10 +58,13 @@ impl<'a> Exports<'a> {
         // SAFETY: the caller's promise.
         let headers = unsafe { slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
         let segments = |kind| {
-            headers.iter().filter(move |header| header.p_type == kind).map(move |header| {
-                let start = base.wrapping_add(header.p_vaddr as usize);
-                start..start + header.p_memsz as usize
-            })
+            headers
+                .iter()
+                .filter(move |header| header.p_type == kind)
+                .map(move |header| {
+                    let start = base.wrapping_add(header.p_vaddr as usize);
+                    start..start + header.p_memsz as usize
+                })
         };
         // SAFETY: it is only given parts of mapped segments, of which only constant tables are read.
         let bytes = |start, end: usize| unsafe {
@@ -65,9 +76,16 @@ impl<'a> Exports<'a> {
         let table = |tag| {
             let stored = dynamic.iter().find(|entry| entry.d_tag == tag)?.d_ptr() as usize;
             // Whether the loader has added the base depends on the C library and the object.
-            [stored, base.wrapping_add(stored)].into_iter().find_map(|start| {
-                Some(bytes(start, segments(PT_LOAD).find(|segment| segment.contains(&start))?.end))
-            })
+            [stored, base.wrapping_add(stored)]
+                .into_iter()
+                .find_map(|start| {
+                    Some(bytes(
+                        start,
+                        segments(PT_LOAD)
+                            .find(|segment| segment.contains(&start))?
+                            .end,
+                    ))
+                })
         };
         Some(Self {
             base,
@@ -83,16 +101,24 @@ impl<'a> Exports<'a> {
 pub(crate) fn find_in_loaded<T>(mut pick: impl FnMut(&Exports<'_>) -> Option<T>) -> Vec<T> {
     type Visitor<'a> = &'a mut dyn FnMut(&Exports<'_>);
 
-    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
+    unsafe extern "C" fn visit(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        visitor: *mut c_void,
+    ) -> c_int {
         // SAFETY: the loader keeps the object loaded during this call, and `visitor` is ours.
-        unsafe { Exports::read(&*object).inspect(|exports| (*visitor.cast::<Visitor<'_>>())(exports)) };
+        unsafe {
+            Exports::read(&*object).inspect(|exports| (*visitor.cast::<Visitor<'_>>())(exports))
+        };
         0
     }
 
     let mut found = Vec::new();
     let mut visitor: Visitor<'_> = &mut |exports| found.extend(pick(exports));
     // SAFETY: `visit` takes a `Visitor`, which outlives the call.
-    unless_forked_inside(|| unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) });
+    unless_forked_inside(|| unsafe {
+        libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast())
+    });
     found
 }
 
@@ -118,7 +144,8 @@ mod tests {
     #[test]
     fn a_function_is_found_where_it_is_defined() {
         // SAFETY: nothing is called.
-        let find = |name| find_in_loaded(|exports| unsafe { exports.function::<*mut c_void>(name) });
+        let find =
+            |name| find_in_loaded(|exports| unsafe { exports.function::<*mut c_void>(name) });
         assert_eq!(find("getppid"), [libc::getppid as *mut c_void]);
         assert_eq!(find("no_such_function"), []);
         assert_eq!(find("environ"), [], "it is not a function");

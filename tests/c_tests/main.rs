@@ -7,6 +7,6 @@ mod config;
 mod cpp;
 mod device;
 mod library;
-mod placement;
 mod loops;
+mod placement;
 mod topology;

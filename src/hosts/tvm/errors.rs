@@ -19,7 +19,13 @@ impl TvmFfi {
     /// A miss is not remembered, since TVM may be loaded later.
     pub(super) fn loaded() -> Option<&'static Self> {
         static FOUND: OnceBox<TvmFfi> = OnceBox::new();
-        let find = || find_in_loaded(Self::exported_by).into_iter().next().map(Box::new).ok_or(());
+        let find = || {
+            find_in_loaded(Self::exported_by)
+                .into_iter()
+                .next()
+                .map(Box::new)
+                .ok_or(())
+        };
         FOUND.get_or_try_init(find).ok()
     }
 

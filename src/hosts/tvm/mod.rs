@@ -22,7 +22,10 @@ pub struct Failure {
 
 /// [`parallel::launch`] for a `body` that fails as TVM's tasks do: it raises, and returns non-zero.
 #[inline]
-pub fn launch(tasks: usize, body: impl Fn(&Task<'_>) -> c_int + Copy + Sync) -> Result<(), Failure> {
+pub fn launch(
+    tasks: usize,
+    body: impl Fn(&Task<'_>) -> c_int + Copy + Sync,
+) -> Result<(), Failure> {
     let run = move |task: &Task<'_>| match body(task) {
         0 => Ok(()),
         code => Err((code, Raised::take())),
@@ -33,13 +36,17 @@ pub fn launch(tasks: usize, body: impl Fn(&Task<'_>) -> c_int + Copy + Sync) -> 
 #[cold]
 fn explain(failure: LaunchError<(c_int, Option<Raised>)>) -> Failure {
     match failure {
-        LaunchError::Task { id, error: (code, raised) } => Failure {
+        LaunchError::Task {
+            id,
+            error: (code, raised),
+        } => Failure {
             error: error!(Callback, "task {id} failed with code {code}"),
             raised,
         },
-        LaunchError::Refused(error) | LaunchError::Barrier { cause: error, .. } => {
-            Failure { error, raised: None }
-        }
+        LaunchError::Refused(error) | LaunchError::Barrier { cause: error, .. } => Failure {
+            error,
+            raised: None,
+        },
     }
 }
 

@@ -34,9 +34,14 @@ impl Roster {
     }
 
     #[inline]
-    fn first(&self) -> Option<usize> {
-        self.0.iter().enumerate().find_map(|(index, word)| {
-            let word = word.load(Relaxed);
+    fn first_from(&self, start: usize) -> Option<usize> {
+        (start / 64..self.0.len()).find_map(|index| {
+            let skipped = if index == start / 64 {
+                bit(start) - 1
+            } else {
+                0
+            };
+            let word = self.0[index].load(Relaxed) & !skipped;
             (word != 0).then(|| index * 64 + word.trailing_zeros() as usize)
         })
     }
@@ -48,15 +53,22 @@ fn bit(worker: usize) -> u64 {
 
 impl Crew {
     /// Sees to it that the first [`demand`](Self::demand) workers are awake. Whoever adds work
-    /// calls this afterwards, and so does each worker that it wakes.
+    /// calls this afterwards.
     #[inline]
     pub(super) fn wake_workers(&self) {
+        self.wake_workers_from(0);
+    }
+
+    /// A worker that has been woken does this for those after it. Those before it were woken first,
+    /// and waking them again would set idle workers rousing each other for as long as a launch runs.
+    #[inline]
+    pub(super) fn wake_workers_from(&self, start: usize) {
         // Pairs with the fence that a worker passes between joining a roster and sleeping.
         fence(SeqCst);
-        self.wake_from(&self.asleep);
+        self.wake_some(&self.asleep, start);
         // Nappers have chosen to miss short launches, but a job has nobody else to run it.
         if self.jobs.has_queued() {
-            self.wake_from(&self.napping);
+            self.wake_some(&self.napping, start);
         }
     }
 
@@ -80,10 +92,10 @@ impl Crew {
     }
 
     #[inline]
-    fn wake_from(&self, roster: &Roster) {
+    fn wake_some(&self, roster: &Roster, start: usize) {
         let mut woken = 0;
         while woken < FAN_OUT
-            && let Some(worker) = roster.first()
+            && let Some(worker) = roster.first_from(start)
             && (worker < self.threads - 1 || self.jobs.has_queued())
             && worker < self.demand()
         {

@@ -219,7 +219,7 @@ impl<'a> Worker<'a> {
         };
         me.bell.sleep_unless(is_wanted, timeout);
         if !roster.remove(place) {
-            crew.wake_workers();
+            crew.wake_workers_from(place + 1);
         }
         self.pace.slept(now() - self.now);
     }
