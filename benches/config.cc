@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <iterator>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -13,7 +15,8 @@ namespace {
 
 constexpr long kCalls = 100000;
 constexpr int kRounds = 41;
-constexpr int kOtherOverrides = 20;
+constexpr int kCells = 150;  // About as many as JAX has options.
+constexpr int kOverrides = 20;
 
 void Check(keel_status status) {
   if (status == KEEL_OK) return;
@@ -40,6 +43,12 @@ keel_config_scope* Override(const keel_config* config) {
   keel_config_scope* scope;
   Check(keel_config_scope_new(config, &value, &scope));
   return scope;
+}
+
+keel_config_overrides* Capture() {
+  keel_config_overrides* overrides;
+  Check(keel_config_overrides_new(&overrides));
+  return overrides;
 }
 
 // Alternates the two measurements, so that a change in the machine's speed affects both.
@@ -71,8 +80,7 @@ double TimeRead(const keel_config* config) {
 // Times reads while another thread, with the same overrides, runs `other` in a loop.
 template <typename Other>
 double TimeReadBeside(const keel_config* config, Other other) {
-  keel_config_overrides* overrides;
-  Check(keel_config_overrides_new(&overrides));
+  keel_config_overrides* overrides = Capture();
   std::atomic<bool> started{false}, stop{false};
   std::thread thread([&] {
     keel_config_scope* scope;
@@ -103,11 +111,33 @@ void CompareReads(const char* state, const keel_config* config) {
   Compare("second reader / alone", beside_reader_of(config), [&] { return TimeRead(config); });
 }
 
+// Keys that collide in a thread's table cost more, so this looks at every cell.
+void CompareReadsOfAll(const std::vector<const keel_config*>& cells) {
+  std::vector<double> ratios;
+  for (const keel_config* cell : cells) {
+    std::vector<double> rounds(kRounds);
+    for (double& ratio : rounds) ratio = TimeRead(cell) / TimeConstant();
+    ratios.push_back(Median(rounds));
+  }
+  std::printf("  slowest of all overridden cells / keel_version: %.2f\n",
+              *std::max_element(ratios.begin(), ratios.end()));
+}
+
+double TimeLaunch(const keel_config_overrides* overrides) {
+  keel_config_scope* scope;
+  Check(keel_config_overrides_apply(overrides, &scope));
+  const auto empty = [](int, keel_parallel_env*, void*) { return 0; };
+  const double time = Time([&] { Check(keel_parallel_launch(empty, nullptr, 0)); }, kCalls / 10);
+  keel_config_scope_free(scope);
+  return time;
+}
+
 }  // namespace
 
 int main() {
   const keel_config* number = NewCell(KEEL_CONFIG_TYPE_INT);
   const keel_config* string = NewCell(KEEL_CONFIG_TYPE_STRING);
+  const keel_config_overrides* none = Capture();
 
   CompareReads("never overridden", number);
   const auto read_string = [string] {
@@ -119,20 +149,21 @@ int main() {
   std::printf("string read and clear: %.0f ns\n", NsPerCall(kCalls / 10, read_string));
   std::printf("scope: %.0f ns\n", NsPerCall(kCalls / 10, scope));
 
-  std::vector<const keel_config*> others(kOtherOverrides);
-  for (const keel_config*& other : others) Override(other = NewCell(KEEL_CONFIG_TYPE_INT));
-  std::printf("scope among %d overrides: %.0f ns\n", kOtherOverrides,
-              NsPerCall(kCalls / 10, scope));
+  std::vector<const keel_config*> cells(kCells), overridden;
+  for (const keel_config*& cell : cells) cell = NewCell(KEEL_CONFIG_TYPE_INT);
+  std::sample(cells.begin(), cells.end(), std::back_inserter(overridden), kOverrides,
+              std::mt19937());
+  for (const keel_config* cell : overridden) Override(cell);
+  std::printf("scope among %d overrides: %.0f ns\n", kOverrides, NsPerCall(kCalls / 10, scope));
+
   CompareReads("no override, among others that have one", number);
   Override(number);
   CompareReads("overridden, among others", number);
-  // Some keys collide in the thread's table, and cost more.
+  CompareReadsOfAll(overridden);
+
+  std::printf("empty launch on %d threads\n", keel_parallel_num_threads());
+  const keel_config_overrides* many = Capture();
   Compare(
-      "the same over all of them / keel_version",
-      [&] {
-        double total = 0;
-        for (const keel_config* other : others) total += TimeRead(other);
-        return total / others.size();
-      },
-      TimeConstant);
+      "with overrides / without", [&] { return TimeLaunch(many); },
+      [&] { return TimeLaunch(none); });
 }

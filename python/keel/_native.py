@@ -1,5 +1,6 @@
 """The loaded library, and what every part shares: errors, text, handles and callbacks."""
 
+import ctypes
 import enum
 from collections.abc import Callable
 from typing import Any, Self
@@ -83,17 +84,25 @@ def take_text(text: Any) -> str:
         lib.keel_text_free(text)
 
 
+def owned(pointer: Any, free: Callable[[Any], object]) -> Any:
+    """`pointer`, to be passed to `free` when the last reference to the result goes."""
+    result = ffi.gc(pointer, free)
+    # The collector finalises a cycle in any order, and would free it before a `__del__` used it.
+    ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(result))
+    return result
+
+
 class Handle:
     """Owns what a `_new` call gave, until it is closed or collected."""
 
     def __init__(self, pointer: Any, free: Callable[[Any], object]) -> None:
-        self._owned = ffi.gc(pointer, free)
+        self._owned = owned(pointer, free)
 
     @property
     def _pointer(self) -> Any:
-        if (owned := self._owned) is None:
+        if (pointer := self._owned) is None:
             raise Error(Status.STATE, f"the {type(self).__name__} is closed")
-        return owned
+        return pointer
 
     def close(self) -> None:
         """Frees it, as soon as no call on another thread is using it."""

@@ -1,3 +1,4 @@
+import gc
 import pickle
 import shutil
 import subprocess
@@ -74,3 +75,18 @@ host.keel_fail(b"from the host")
 assert borrowed_text(lib.keel_last_error()) == "from the host"
 """
     subprocess.run([sys.executable, "-c", script, shutil.copy(bundled, tmp_path)], check=True)
+
+
+def test_a_handle_in_a_garbage_cycle_outlives_the_finalisers_that_use_it():
+    events = []
+
+    class User:
+        def __del__(self):
+            events.append("used")
+
+    handle = Handle(ffi.cast("void *", 8), lambda _: events.append("freed"))
+    user = User()
+    user.cycle = user, handle
+    del handle, user
+    gc.collect()
+    assert events == ["used", "freed"]

@@ -1,0 +1,191 @@
+"""Settings with per-thread overrides, which hold any Python object.
+
+Keel lets go of values on any thread, even after the interpreter has gone. So it never gets an
+object, only a ticket into a table that the `Config` owns, and it queues the tickets that it has
+finished with. No Python runs on Keel's behalf, and the collector sees cycles through a `Config`.
+"""
+
+import contextlib
+import enum
+import gc
+import itertools
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, Final, Generic, ParamSpec, TypeVar
+
+from keel._native import c_text, check, ffi, lib, output_of, owned
+
+_T = TypeVar("_T")
+_Result = TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+
+_VALUE = ffi.typeof("keel_config_value *")
+_POINTER = ffi.typeof("void *")
+_OBJECT = lib.KEEL_CONFIG_TYPE_OBJECT
+
+
+class Unset(enum.Enum):
+    """The type of `keel.unset`, which means no override. It differs from every value."""
+
+    unset = enum.auto()
+
+    def __repr__(self) -> str:
+        return "keel.unset"
+
+    __str__ = __repr__
+
+
+unset: Final = Unset.unset
+
+
+class Config(Generic[_T]):
+    """A setting with one global value and at most one override in each thread.
+
+    Keel's launches and loops see their caller's overrides; a new thread has none. The name is only
+    a label.
+    """
+
+    def __init__(self, name: str, value: _T) -> None:
+        self._name = name
+        self._objects: dict[Any, _T] = {}
+        self._tickets = itertools.count(1)
+        options = ffi.new("keel_config_options *", {"flags": lib.KEEL_CONFIG_QUEUE_RELEASES})
+        options.size = ffi.sizeof(options[0])
+        inputs = c_text(name, "name"), self._lend(value), options
+        cell = output_of("keel_config *", lib.keel_config_new, *inputs)
+        self._cell = owned(cell, lib.keel_config_free)
+        _watch(self)
+
+    @property
+    def name(self) -> str:
+        """The name that it was made with."""
+        return self._name
+
+    @property
+    def value(self) -> _T:
+        """The calling thread's override if it has one, otherwise the global value."""
+        value: _T = self._read(lib.keel_config_get)
+        return value
+
+    def get_global(self) -> _T:
+        """The global value, whatever the overrides."""
+        value: _T = self._read(lib.keel_config_get_global)
+        return value
+
+    def set_global(self, value: _T) -> None:
+        """Replaces the global value. Overrides keep winning."""
+        check(lib.keel_config_set_global(self._cell, self._lend(value)))
+        self._drop_released()
+
+    def get_local(self) -> _T | Unset:
+        """The calling thread's override, or `unset`."""
+        value: _T | Unset = self._read(lib.keel_config_get_local)
+        return value
+
+    def set_local(self, value: _T | Unset) -> None:
+        """Sets the calling thread's override; `unset` removes it."""
+        given = ffi.new(_VALUE) if value is unset else self._lend(value)
+        check(lib.keel_config_set_local(self._cell, given))
+        self._drop_released()
+
+    def swap_local(self, value: _T | Unset) -> _T | Unset:
+        """`set_local` that returns the previous override, or `unset`."""
+        previous = self.get_local()
+        self.set_local(value)
+        return previous
+
+    def scope(self, value: _T | Unset) -> "Scope[_T]":
+        """An override for a `with` block or a decorated function."""
+        return Scope(self, value)
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"a Config has no truth value; test the .value of {self._name!r}")
+
+    def __repr__(self) -> str:
+        return f"<keel.Config {self._name!r}>"
+
+    def _lend(self, value: _T) -> Any:
+        given = ffi.new(_VALUE)
+        given.type = _OBJECT
+        given.object = ticket = ffi.cast(_POINTER, next(self._tickets))
+        self._objects[ticket] = value
+        return given
+
+    def _read(self, get: Callable[[Any, Any], int]) -> Any:
+        held = ffi.new(_VALUE)
+        try:
+            check(get(self._cell, held))
+            return self._objects[held.object] if held.type == _OBJECT else unset
+        finally:
+            lib.keel_config_value_clear(held)
+
+    def _drop_released(self) -> None:
+        while ticket := lib.keel_config_next_released(self._cell):
+            del self._objects[ticket]
+
+
+class Scope(contextlib.ContextDecorator, Generic[_T]):
+    """Sets an override on entry and puts back the previous one, or its absence, on any exit.
+
+    It may be entered again while it is open, and by several threads.
+    """
+
+    def __init__(self, config: Config[_T], value: _T | Unset) -> None:
+        self._config = config
+        self._value = value
+        self._previous: dict[int, list[_T | Unset]] = {}
+
+    def __enter__(self) -> None:
+        previous = self._config.swap_local(self._value)
+        self._previous.setdefault(threading.get_ident(), []).append(previous)
+
+    def __exit__(self, *_: object) -> None:
+        thread = threading.get_ident()
+        # The collector can close a generator on a thread that never entered its scope.
+        if stack := self._previous.get(thread):
+            previous = stack.pop()
+            if not stack:
+                del self._previous[thread]
+            self._config.set_local(previous)
+
+
+class Overrides:
+    """All of the calling thread's overrides at this moment, for an executor of your own."""
+
+    def __init__(self) -> None:
+        captured = output_of("keel_config_overrides *", lib.keel_config_overrides_new)
+        self._captured = owned(captured, lib.keel_config_overrides_free)
+
+    def run(
+        self,
+        function: Callable[_Arguments, _Result],
+        /,
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
+    ) -> _Result:
+        """Calls `function` with these as the thread's only overrides."""
+        scope = ffi.new("keel_config_scope **")
+        try:
+            check(lib.keel_config_overrides_apply(self._captured, scope))
+            return function(*args, **kwargs)
+        finally:
+            lib.keel_config_scope_free(scope[0])
+
+
+# A WeakSet cannot be copied while another thread adds to it.
+_watched: set[weakref.ref[Config[Any]]] = set()
+
+
+def _watch(config: Config[Any]) -> None:
+    _watched.add(weakref.ref(config, _watched.discard))
+    if _before_full_collection not in gc.callbacks:
+        gc.callbacks.append(_before_full_collection)
+
+
+def _before_full_collection(phase: str, info: dict[str, int]) -> None:
+    """Drops what was let go with no write to follow, such as an ended thread's overrides."""
+    if phase == "start" and info["generation"] == 2:
+        for reference in _watched.copy():
+            if (config := reference()) is not None and len(config._objects) > 1:
+                config._drop_released()
