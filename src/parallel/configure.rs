@@ -28,6 +28,10 @@ pub fn configure(placement: Placement, threads: usize) -> Result<()> {
     let mut options = PoolOptions::default();
     if environment::binds_threads() {
         let before = affinity::current()?;
+        // The caller may run on any of the CPUs, but should not start on a pinned worker's.
+        if let Some(&seat) = plan.seats.first() {
+            drop(affinity::confine_current(&CpuSet::from_iter([seat])));
+        }
         affinity::confine_current(&plan.cpus)?;
         FREE_OWN_MASK.arm();
         swap_own_mask(swap_own_mask(None).or(Some(before)));

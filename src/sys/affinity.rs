@@ -68,6 +68,37 @@ pub(crate) fn mark_confined() {
     CONFINED.set(true);
 }
 
+/// The CPU that the calling thread was on a moment ago. It makes no system call.
+#[inline]
+#[cfg_attr(keel_loom, expect(dead_code, reason = "loom has no CPUs"))]
+pub(crate) fn current_cpu() -> Option<u32> {
+    // SAFETY: it has no preconditions.
+    u32::try_from(unsafe { libc::sched_getcpu() }).ok()
+}
+
+/// Moves the calling thread off `cpu` and leaves its mask as it was; false if it has no other CPU.
+/// It allocates nothing, since a worker may do it during a launch.
+pub(crate) fn leave_cpu(cpu: u32) -> bool {
+    let mut mask = [0 as libc::c_ulong; MASK_WORDS];
+    let size = size_of_val(&mask);
+    let (word, bit) = (
+        (cpu / libc::c_ulong::BITS) as usize,
+        1 << (cpu % libc::c_ulong::BITS),
+    );
+    // SAFETY: the buffer is valid for the size given.
+    let is_read =
+        unsafe { libc::sched_getaffinity(CALLING_THREAD, size, mask.as_mut_ptr().cast()) } == 0;
+    if !is_read || mask.get(word).is_none_or(|word| word & bit == 0) {
+        return false;
+    }
+    let mut flip = || {
+        mask[word] ^= bit;
+        // SAFETY: as above. The kernel refuses an empty mask.
+        unsafe { libc::sched_setaffinity(CALLING_THREAD, size, mask.as_ptr().cast()) == 0 }
+    };
+    flip() && flip()
+}
+
 /// Runs in a forked child, on the thread that forked.
 pub(super) fn after_fork() {
     // The first test keeps a process that never used Keel from allocating thread-local storage here.

@@ -1,6 +1,7 @@
 //! A worker's own judgement of how long to spin and when to stand back. It affects speed only.
 
 use super::waits::{ACTIVE_SPIN, WaitPolicy, Waits};
+use crate::sys::affinity;
 use crate::sys::clock::{self, Nanos};
 
 const SHORTEST_SPIN: Nanos = 1_000;
@@ -18,6 +19,11 @@ const LONGEST_BACK_OFF: Nanos = 128_000_000;
 /// Losing the CPU again this soon after a back-off means that the rival is still there.
 const RELAPSE_TIME: Nanos = 30_000_000;
 
+/// A worker that is back on its caller's CPU this soon has nowhere better to be.
+const COLLISION_MEMORY: Nanos = 2_000_000;
+/// A worker that cannot move stays in the way this often, so that the kernel moves the caller.
+const PINNED_COLLISIONS: u32 = 16;
+
 pub(super) struct Pace {
     policy: WaitPolicy,
     /// How far this worker's number is past the pool's CPUs.
@@ -27,6 +33,8 @@ pub(super) struct Pace {
     audit: Audit,
     back_off: Nanos,
     backed_off_until: Nanos,
+    collisions_to_bear: u32,
+    last_collision: Nanos,
 }
 
 #[derive(Default)]
@@ -49,6 +57,8 @@ impl Pace {
             },
             back_off: 0,
             backed_off_until: 0,
+            collisions_to_bear: 0,
+            last_collision: 0,
         }
     }
 
@@ -106,16 +116,38 @@ impl Pace {
         let lost = elapsed.saturating_sub(cpu_time - self.audit.cpu_time);
         // Time is also lost to a hypervisor and to tasks that block, where standing back is no use.
         if lost > elapsed / 4 && preemptions > self.audit.preemptions {
-            let is_relapse = self.audit.began < self.backed_off_until + RELAPSE_TIME;
-            let longer = if is_relapse { self.back_off * 4 } else { 0 };
-            self.back_off = longer.clamp(SHORTEST_BACK_OFF, LONGEST_BACK_OFF);
-            self.backed_off_until = now + self.back_off;
+            self.stand_back(self.audit.began, now);
         }
         self.audit = Audit {
             began: now,
             cpu_time,
             preemptions,
         };
+    }
+
+    /// The kernel has woken this worker on the CPU of the caller that it should help, where the two
+    /// can only take turns. It moves away, and backs off if that does not last.
+    #[cold]
+    pub(super) fn woke_on_callers_cpu(&mut self, cpu: u32, now: Nanos) {
+        if now - self.last_collision > COLLISION_MEMORY {
+            self.collisions_to_bear = if affinity::leave_cpu(cpu) {
+                0
+            } else {
+                PINNED_COLLISIONS
+            };
+        } else if self.collisions_to_bear > 0 {
+            self.collisions_to_bear -= 1;
+        } else {
+            self.stand_back(now, now);
+        }
+        self.last_collision = now;
+    }
+
+    fn stand_back(&mut self, trouble_began: Nanos, now: Nanos) {
+        let is_relapse = trouble_began < self.backed_off_until + RELAPSE_TIME;
+        let longer = if is_relapse { self.back_off * 4 } else { 0 };
+        self.back_off = longer.clamp(SHORTEST_BACK_OFF, LONGEST_BACK_OFF);
+        self.backed_off_until = now + self.back_off;
     }
 
     /// Time asleep is not time lost.

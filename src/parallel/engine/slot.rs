@@ -11,7 +11,9 @@ use super::barrier::Barrier;
 use super::failure::Failures;
 use super::lane::{Lane, Ticket};
 use super::signal::{Signal, Spin};
-use super::sync::{Acquire, AtomicU32, AtomicU64, AtomicUsize, Relaxed, Release, UnsafeCell};
+use super::sync::{
+    Acquire, AtomicU32, AtomicU64, AtomicUsize, Relaxed, Release, UnsafeCell, current_cpu,
+};
 use super::{Crew, Task};
 use crate::parallel::context::Inherited;
 
@@ -53,6 +55,8 @@ pub(super) struct Slot {
 #[derive(Default)]
 struct Post {
     ticket: AtomicU64,
+    /// Where the caller was, as a hint.
+    cpu: AtomicU32,
     work: UnsafeCell<Option<(Body, usize)>>,
 }
 
@@ -132,6 +136,9 @@ impl Slot {
             });
             self.post.work.with_mut(|work| *work = Some((body, tasks)));
         }
+        self.post
+            .cpu
+            .store(current_cpu().unwrap_or(u32::MAX), Relaxed);
         self.post.ticket.store(ticket.0, Release);
         ticket
     }
@@ -157,6 +164,11 @@ impl Slot {
     #[inline]
     pub(super) fn ticket(&self) -> Ticket {
         Ticket(self.post.ticket.load(Acquire))
+    }
+
+    /// The calling thread's CPU, if the caller of an unfinished launch here was on it too.
+    pub(super) fn cpu_shared_with_caller(&self) -> Option<u32> {
+        current_cpu().filter(|&cpu| cpu == self.post.cpu.load(Relaxed) && self.demand() > 0)
     }
 
     /// How many workers the launch can keep busy.

@@ -11,6 +11,7 @@ mod imp {
     pub(crate) use std::thread::yield_now;
     use std::time::Duration;
 
+    pub(crate) use crate::sys::affinity::current_cpu;
     pub(crate) use crate::sys::clock::now;
     use crate::sys::{clock::Nanos, futex};
 
@@ -56,6 +57,10 @@ mod imp {
     pub(crate) use loom::thread::yield_now;
 
     use crate::sys::clock::Nanos;
+
+    pub(crate) fn current_cpu() -> Option<u32> {
+        None
+    }
 
     /// Time stands still, so no model is saved by a time-out.
     pub(crate) fn now() -> Nanos {

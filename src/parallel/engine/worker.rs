@@ -54,6 +54,9 @@ impl<'a> Worker<'a> {
         loop {
             self.now = now();
             self.pace.audit(self.now);
+            if just_woke {
+                self.step_aside();
+            }
             let mood = match self.pace.nap(self.now) {
                 Some(nap) => Mood::Napping(nap),
                 None if just_woke || !self.pace.spins() => Mood::Eager,
@@ -67,6 +70,15 @@ impl<'a> Worker<'a> {
                 return;
             }
             just_woke = self.wait(mood);
+        }
+    }
+
+    fn step_aside(&mut self) {
+        let mut slots = self.crew.slots.iter().take(self.watches.len());
+        if self.pace.nap(self.now).is_none()
+            && let Some(cpu) = slots.find_map(Slot::cpu_shared_with_caller)
+        {
+            self.pace.woke_on_callers_cpu(cpu, self.now);
         }
     }
 
