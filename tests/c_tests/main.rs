@@ -10,3 +10,4 @@ mod library;
 mod loops;
 mod placement;
 mod topology;
+mod tvm;
