@@ -60,7 +60,7 @@ FRESH_TEST(Placement, ThreadsThatOutnumberTheirCpusShareThem) {
 }
 
 FRESH_TEST(Placement, BigAndLittleAreAlikeOnAUniformMachine) {
-  setenv("HWLOC_SYNTHETIC", "core:2 pu:1", 1);
+  setenv("HWLOC_SYNTHETIC", "pack:1 [numa] core:2 pu:1", 1);
   setenv("KEEL_NUM_THREADS", "2", 1);
   for (keel_placement mode : {kBig, kLittle}) {
     ASSERT_OK(Configure(mode, 0));
@@ -79,7 +79,7 @@ FRESH_TEST(WithHwloc, BigAndLittleFindTheirKind) {
 }
 
 FRESH_TEST(WithHwloc, SiblingsGetThreadsOnlyWhenAsked) {
-  setenv("HWLOC_SYNTHETIC", "core:1 pu:2", 1);
+  setenv("HWLOC_SYNTHETIC", "pack:1 [numa] core:1 pu:2", 1);
   ASSERT_OK(Configure(kBig, 0));
   EXPECT_EQ(LaunchMasks(), Each({{0}}));
   ASSERT_OK(Configure(kBig, 2));
@@ -195,7 +195,7 @@ FRESH_TEST(Placement, ThreadsThatABarrierAddsKeepToThePoolsCpus) {
     EXPECT_EQ(ThreadMask(), (gettid() == getpid() ? Cpus{0, 1} : Cpus{1}));
     return status;
   };
-  const keel_parallel_options on_pool = {sizeof on_pool, pool, 0};
+  const keel_parallel_options on_pool = On(pool);
   EXPECT_OK(keel_parallel_launch_with(&on_pool, task, nullptr, 8));
   EXPECT_OK(keel_pool_free(pool));
 }

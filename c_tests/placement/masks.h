@@ -10,6 +10,13 @@
 // Masks by worker number, as in a worker's name; the caller is 0.
 using Masks = std::multimap<int, Cpus>;
 
+inline keel_parallel_options On(const keel_pool* pool) {
+  keel_parallel_options options = {};
+  options.size = sizeof options;
+  options.pool = pool;
+  return options;
+}
+
 // The barrier puts each task on a thread of its own, which then reads its mask from the kernel.
 inline Masks LaunchMasks(const keel_pool* pool = nullptr) {
   struct Found {
@@ -23,7 +30,7 @@ inline Masks LaunchMasks(const keel_pool* pool = nullptr) {
     found.masks.emplace(keel_pool_worker_index(nullptr) + 1, ThreadMask());
     return KEEL_OK;
   };
-  const keel_parallel_options options = {sizeof options, pool, 0};
+  const keel_parallel_options options = On(pool);
   EXPECT_OK(keel_parallel_launch_with(&options, task, &found, 0));
   return found.masks;
 }

@@ -43,9 +43,10 @@ inline void PretendMachine(const std::string& name) {
   setenv("HWLOC_XMLFILE", (machines + ("/" + name + ".xml")).c_str(), 1);
 }
 
-// Runs `body` in a forked child, whose failed assertions fail the test.
+// Runs `body` in a forked child, whose failed assertions fail the test. A child loses what its
+// parent's other threads held, so it escapes leak checkers by `exec` unless told otherwise.
 template <class Body>
-void InChild(Body body) {
+void InChild(Body body, bool check_leaks = false) {
   fflush(stdout);
   const pid_t child = fork();
   ASSERT_GE(child, 0);
@@ -53,6 +54,7 @@ void InChild(Body body) {
     alarm(120);
     body();
     fflush(stdout);
+    if (!check_leaks && !testing::Test::HasFailure()) execlp("true", "true", nullptr);
     _exit(testing::Test::HasFailure());
   }
   int status = -1;
@@ -62,9 +64,9 @@ void InChild(Body body) {
 
 // A test that runs in a child of its own. A suite made only of these leaves Keel unused in the
 // parent, so each test sees a first use.
-#define FRESH_TEST(fixture, name)                   \
-  static void fixture##name();                      \
-  TEST_F(fixture, name) { InChild(fixture##name); } \
+#define FRESH_TEST(fixture, name)                                         \
+  static void fixture##name();                                            \
+  TEST_F(fixture, name) { InChild(fixture##name, /*check_leaks=*/true); } \
   static void fixture##name()
 
 // A fixture for tests that place threads on CPUs 0 and 1.
