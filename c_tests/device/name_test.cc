@@ -99,7 +99,10 @@ TEST(DeviceName, RefusalsSayWhereAndWhy) {
   }
 }
 
-TEST(DeviceName, IsLimitedTo4KiB) {
+TEST(DeviceName, HoldsWordsOfAnyLengthUpTo4KiB) {
+  for (std::string job = "j"; job.size() < 40; job += char('a' + job.size() % 26)) {
+    EXPECT_EQ(Fields(Parse("/job:" + job)).job, job);
+  }
   const std::string longest = "/job:" + std::string(4091, 'j');
   EXPECT_EQ(Canonical(Parse(longest).get()), longest);
   EXPECT_FAILS(TryParse(longest + "j"), KEEL_ERROR_LIMIT, "4096 bytes");

@@ -72,11 +72,15 @@ impl DeviceCache {
     /// The id of `text`, which is added if it is new. A refused name changes nothing.
     #[inline]
     pub fn intern(&self, text: &str) -> Result<DeviceId> {
-        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-        hasher.write(text.as_bytes());
-        let hash = hasher.finish() as u32;
-        self.find(text, hash)
-            .map_or_else(|| self.add(text, hash), Ok)
+        self.find(text.as_bytes())
+            .map_or_else(|| self.add(text), Ok)
+    }
+
+    /// The id of `text`, if it has one.
+    #[inline]
+    pub fn find(&self, text: &[u8]) -> Option<DeviceId> {
+        let is_match = |id| self.known(id).text().as_bytes() == text;
+        self.0.index.find(hash(text), is_match)
     }
 
     /// The device with this id.
@@ -102,13 +106,8 @@ impl DeviceCache {
         &self.0.devices[id as usize]
     }
 
-    #[inline]
-    fn find(&self, text: &str, hash: u32) -> Option<DeviceId> {
-        self.0.index.find(hash, |id| self.known(id).text() == text)
-    }
-
     #[cold]
-    fn add(&self, text: &str, hash: u32) -> Result<DeviceId> {
+    fn add(&self, text: &str) -> Result<DeviceId> {
         let name: DeviceName = text.parse()?;
         if text.trim().is_empty() {
             return Err(error!(
@@ -122,7 +121,7 @@ impl DeviceCache {
             name,
         };
         let _turn = self.0.adding.lock();
-        if let Some(id) = self.find(text, hash) {
+        if let Some(id) = self.find(text.as_bytes()) {
             return Ok(id);
         }
         if self.len() == MAX_DEVICES {
@@ -132,7 +131,7 @@ impl DeviceCache {
             ));
         }
         let id = self.0.devices.push(device) as DeviceId;
-        self.0.index.add(hash, id);
+        self.0.index.add(hash(text.as_bytes()), id);
         Ok(id)
     }
 
@@ -144,6 +143,13 @@ impl DeviceCache {
             "no device has the id {id}; the cache's ids are below {count}"
         )
     }
+}
+
+#[inline]
+fn hash(text: &[u8]) -> u32 {
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    hasher.write(text);
+    hasher.finish() as u32
 }
 
 impl PartialEq for DeviceCache {

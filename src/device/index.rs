@@ -26,12 +26,15 @@ impl Index {
     #[inline]
     pub(super) fn find(&self, hash: u32, is_match: impl Fn(DeviceId) -> bool) -> Option<DeviceId> {
         let table = self.tables[self.current.load(Ordering::Acquire)].get()?;
-        probe(table, hash)
-            .map(|slot| slot.load(Ordering::Acquire))
-            .take_while(|&slot| slot != EMPTY)
-            .filter(|&slot| hash_of(slot) == hash)
-            .map(|slot| slot as DeviceId - 1)
-            .find(|&id| is_match(id))
+        for slot in probe(table, hash) {
+            let slot = slot.load(Ordering::Acquire);
+            // An empty slot has no id, and ends the search.
+            let id = (slot as DeviceId).checked_sub(1)?;
+            if hash_of(slot) == hash && is_match(id) {
+                return Some(id);
+            }
+        }
+        None
     }
 
     /// Adds the next id: they come as 0, 1, 2... and from one thread at a time.

@@ -11,15 +11,26 @@ use crate::error::{Result, error};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Word(
     /// Ends with a NUL, so that C can borrow it.
-    SmallVec<[u8; 16]>,
+    SmallVec<[u8; size_of::<u128>()]>,
 );
 
 impl Word {
     #[inline]
     pub(super) fn new(word: &[u8]) -> Self {
-        let mut bytes = SmallVec::from_slice(word);
-        bytes.push(0);
-        Self(bytes)
+        if word.len() >= size_of::<u128>() {
+            return Self::long(word);
+        }
+        // Packing in registers is much faster than a short copy that is read back at once.
+        let packed = (word.iter().rev()).fold(0, |packed, &byte| packed << 8 | u128::from(byte));
+        Self(SmallVec::from_buf_and_len(
+            packed.to_le_bytes(),
+            word.len() + 1,
+        ))
+    }
+
+    #[cold]
+    fn long(word: &[u8]) -> Self {
+        Self([word, b"\0"].concat().into())
     }
 
     pub(super) fn into_uppercase(mut self) -> Self {

@@ -16,10 +16,11 @@ impl FromStr for DeviceName {
     #[inline]
     fn from_str(text: &str) -> Result<Self> {
         check_length(text.as_bytes(), "the device name", MAX_NAME_BYTES)?;
+        let unpadded = text.trim_end();
         let mut parser = Parser {
             text,
-            rest: text.trim().as_bytes(),
-            end: text.trim_end().len(),
+            rest: unpadded.trim_start().as_bytes(),
+            end: unpadded.len(),
         };
         let mut name = Self::default();
         parser.eat(b"/");

@@ -1,6 +1,6 @@
 //! Chooses one device from a set. The outcome depends on the names alone, never on their ids.
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 
 use super::cache::{Device, DeviceId};
 use super::name::DeviceClass::{self, Cpu, Gpu, Unknown};
@@ -38,48 +38,53 @@ impl DeviceSet {
     /// [`Self::pick`] with a reason in place of a message. It never allocates.
     #[inline]
     pub fn maybe_pick(&self, allow_mixing: bool) -> Result<DeviceId, NoPick> {
-        let mut leaders = [None; 3];
-        let mut has_rivals = false;
+        let (mut cpu, mut gpu, mut unknown) = (None, None, None);
+        let mut crowded = [false; 3];
         for (id, device) in self.devices() {
-            let leader = &mut leaders[device.class() as usize];
-            has_rivals |= leader.is_some();
-            if leader.is_none_or(|leader| rank(device) > rank(self.cache().known(leader))) {
-                *leader = Some(id);
+            let earlier = match device.class() {
+                Cpu => cpu.replace(id),
+                Gpu => gpu.replace(id),
+                Unknown => unknown.replace(id),
+            };
+            if earlier.is_some() {
+                crowded[device.class() as usize] = true;
             }
         }
-        let leader = |class: DeviceClass| leaders[class as usize];
-        if has_rivals {
-            self.check_rivals(leader(Cpu), NoPick::MultipleCpu)?;
-            self.check_rivals(leader(Gpu), NoPick::MultipleGpu)?;
-            self.check_rivals(leader(Unknown), NoPick::MultipleUnknown)?;
+        if crowded[Cpu as usize] {
+            cpu = self.leader(Cpu, NoPick::MultipleCpu)?;
         }
-        match (leader(Gpu), leader(Unknown), leader(Cpu)) {
+        if crowded[Gpu as usize] {
+            gpu = self.leader(Gpu, NoPick::MultipleGpu)?;
+        }
+        if crowded[Unknown as usize] {
+            unknown = self.leader(Unknown, NoPick::MultipleUnknown)?;
+        }
+        match (gpu, unknown, cpu) {
             (Some(gpu), Some(unknown), _) => Err(NoPick::UnknownAndGpu(unknown, gpu)),
             (_, Some(unknown), Some(cpu)) if !allow_mixing => {
                 Err(NoPick::UnknownAndCpu(unknown, cpu))
             }
-            (gpu, unknown, cpu) => gpu.or(unknown).or(cpu).ok_or(NoPick::EmptySet),
+            _ => gpu.or(unknown).or(cpu).ok_or(NoPick::EmptySet),
         }
     }
 
-    /// Fails if the leader of a class cannot stand for every other name of that class.
-    fn check_rivals(
+    /// The name that stands for all those of its class.
+    fn leader(
         &self,
-        leader: Option<DeviceId>,
+        class: DeviceClass,
         clash: fn(DeviceId, DeviceId) -> NoPick,
-    ) -> Result<(), NoPick> {
-        let Some(leader_id) = leader else {
-            return Ok(());
+    ) -> Result<Option<DeviceId>, NoPick> {
+        let members = || self.devices().filter(|(_, device)| device.class() == class);
+        let Some((leader_id, leader)) = members().max_by(by_rank) else {
+            return Ok(None);
         };
-        let leader = self.cache().known(leader_id);
-        let class = leader.class();
-        self.devices()
-            .filter(|&(id, device)| id != leader_id && device.class() == class)
-            .filter(|(_, device)| {
-                class == Unknown || !device.name().is_specification(leader.name())
-            })
-            .max_by_key(|(_, device)| rank(device))
-            .map_or(Ok(()), |(rival, _)| Err(clash(leader_id, rival)))
+        let rivals = members().filter(|&(id, device)| {
+            id != leader_id && (class == Unknown || !device.name().is_specification(leader.name()))
+        });
+        match rivals.max_by(by_rank) {
+            Some((rival, _)) => Err(clash(leader_id, rival)),
+            None => Ok(Some(leader_id)),
+        }
     }
 
     #[inline]
@@ -108,6 +113,7 @@ impl DeviceSet {
 
 /// If one name is at least as specific as all the others, none has more fields. The text breaks
 /// ties, since ids would bring in the order of first sight.
-fn rank(device: &Device) -> (u8, Reverse<&str>) {
-    (device.name().specificity(), Reverse(device.text()))
+fn by_rank((_, a): &(DeviceId, &Device), (_, b): &(DeviceId, &Device)) -> Ordering {
+    let by_fields = a.name().specificity().cmp(&b.name().specificity());
+    by_fields.then_with(|| b.text().cmp(a.text()))
 }

@@ -91,7 +91,7 @@ impl DeviceSet {
     /// The ids in rising order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = DeviceId> {
-        std::iter::successors(self.first_from(0), |id| self.first_from(id + 1))
+        self.ids.ones().map(|id| id as DeviceId)
     }
 
     fn check_same_cache(&self, other: &Self) -> Result<()> {

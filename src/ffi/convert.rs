@@ -94,18 +94,37 @@ pub(super) unsafe fn array<'a, T>(
     }
 }
 
-/// UTF-8 text of at most `limit` bytes. Longer text is refused without being read to its end.
+/// A C string of at most `limit` bytes. A longer one is refused without being read to its end.
 ///
 /// # Safety
 /// `text` is null, or a C string that is valid for `'a`.
 #[inline]
-pub(super) unsafe fn text<'a>(text: *const c_char, what: &str, limit: usize) -> Result<&'a str> {
+pub(super) unsafe fn text_bytes<'a>(
+    text: *const c_char,
+    what: &str,
+    limit: usize,
+) -> Result<&'a [u8]> {
     if text.is_null() {
         return Err(null_error(what));
     }
     // SAFETY: `strnlen` stops at the NUL, so these bytes belong to the string.
     let bytes = unsafe { slice::from_raw_parts(text.cast(), libc::strnlen(text, limit + 1)) };
     check_length(bytes, what, limit)?;
+    Ok(bytes)
+}
+
+/// [`text_bytes`] that must be UTF-8.
+///
+/// # Safety
+/// As for [`text_bytes`].
+#[inline]
+pub(super) unsafe fn text<'a>(text: *const c_char, what: &str, limit: usize) -> Result<&'a str> {
+    // SAFETY: the caller's promise.
+    utf8(unsafe { text_bytes(text, what, limit)? }, what)
+}
+
+#[inline]
+pub(super) fn utf8<'a>(bytes: &'a [u8], what: &str) -> Result<&'a str> {
     str::from_utf8(bytes).map_err(|bad| {
         error!(
             Argument,

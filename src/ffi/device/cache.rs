@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::name::keel_device_name;
 use crate::device::DeviceCache;
-use crate::ffi::convert::{self, free_handle, into_handle, output, reference};
+use crate::ffi::convert::{free_handle, into_handle, output, reference, text_bytes, utf8};
 use crate::ffi::status::{guard, guard_or, keel_status};
 use crate::text::MAX_NAME_BYTES;
 
@@ -47,11 +47,15 @@ pub unsafe extern "C" fn keel_device_cache_intern(
         let (cache, text, out) = unsafe {
             (
                 reference(cache, "cache")?,
-                convert::text(text, "text", MAX_NAME_BYTES)?,
+                text_bytes(text, "text", MAX_NAME_BYTES)?,
                 output(out, "out")?,
             )
         };
-        out.write(cache.0.intern(text)?);
+        // Text that the cache holds was checked when it was added.
+        out.write(match cache.0.find(text) {
+            Some(id) => id,
+            None => cache.0.intern(utf8(text, "text")?)?,
+        });
         Ok(())
     })
 }
