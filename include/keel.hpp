@@ -4,4 +4,5 @@
 
 #include "keel/config.hpp"
 #include "keel/core.hpp"
+#include "keel/device.hpp"
 #include "keel/topology.hpp"

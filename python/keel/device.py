@@ -1,0 +1,274 @@
+"""Device names, a cache that numbers them, sets of them, and the pick. keel.h has the details."""
+
+import enum
+import operator
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
+
+from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, take_text
+
+
+class DeviceClass(enum.IntEnum):
+    """The kinds of device that a pick tells apart."""
+
+    UNKNOWN = lib.KEEL_DEVICE_CLASS_UNKNOWN
+    CPU = lib.KEEL_DEVICE_CLASS_CPU
+    GPU = lib.KEEL_DEVICE_CLASS_GPU
+
+
+class PickReason(enum.IntEnum):
+    """Why a set has no device to pick."""
+
+    EMPTY_SET = lib.KEEL_DEVICE_PICK_EMPTY_SET
+    MULTIPLE_CPU = lib.KEEL_DEVICE_PICK_MULTIPLE_CPU
+    MULTIPLE_GPU = lib.KEEL_DEVICE_PICK_MULTIPLE_GPU
+    MULTIPLE_UNKNOWN = lib.KEEL_DEVICE_PICK_MULTIPLE_UNKNOWN
+    UNKNOWN_AND_GPU = lib.KEEL_DEVICE_PICK_UNKNOWN_AND_GPU
+    UNKNOWN_AND_CPU = lib.KEEL_DEVICE_PICK_UNKNOWN_AND_CPU
+
+
+class PickError(Error):
+    """A set has no device to pick. `clash` has the ids of two that clash, unless it is empty."""
+
+    def __init__(self, status: int, message: str, reason: int, clash: tuple[int, ...]) -> None:
+        super().__init__(status, message)
+        self.args = (status, message, reason, clash)
+        self.reason = PickReason(reason)
+        self.clash = clash
+
+
+class DeviceName:
+    """A parsed device name, immutable and hashable. Unset fields are None.
+
+    `str()` gives the canonical string.
+    """
+
+    def __init__(self, text: str) -> None:
+        encoded = c_text(text, "the device name")
+        parsed = output_of("keel_device_name *", lib.keel_device_name_parse, encoded)
+        self._adopt(ffi.gc(parsed, lib.keel_device_name_free))
+
+    def _adopt(self, pointer: Any) -> Self:
+        self._pointer = pointer
+        self._fields = output_of("keel_device_fields", lib.keel_device_name_fields, pointer)
+        return self
+
+    @property
+    def job(self) -> str | None:
+        return _word(self._fields.job)
+
+    @property
+    def replica(self) -> int | None:
+        return _number(self._fields.replica)
+
+    @property
+    def task(self) -> int | None:
+        return _number(self._fields.task)
+
+    @property
+    def type(self) -> str | None:
+        return _word(self._fields.type)
+
+    @property
+    def index(self) -> int | None:
+        return _number(self._fields.index)
+
+    @property
+    def device_class(self) -> DeviceClass:
+        return DeviceClass(self._fields.device_class)
+
+    def is_specification(self, specific: "DeviceName | str") -> bool:
+        """Whether every field that is set here has the same value in `specific`."""
+        return bool(lib.keel_device_name_is_specification(self._pointer, _name_pointer(specific)))
+
+    def is_compatible(self, other: "DeviceName | str") -> bool:
+        """Whether no field is set in both names to different values."""
+        return bool(lib.keel_device_name_is_compatible(self._pointer, _name_pointer(other)))
+
+    def merge(self, other: "DeviceName | str", *, soft: bool = False) -> "DeviceName":
+        """The fields of both. With `soft`, a clash of types or indices unsets them."""
+        inputs = self._pointer, _name_pointer(other), bool(soft)
+        merged = output_of("keel_device_name *", lib.keel_device_name_merge, *inputs)
+        return object.__new__(DeviceName)._adopt(ffi.gc(merged, lib.keel_device_name_free))
+
+    def __str__(self) -> str:
+        return take_text(output_of("char *", lib.keel_device_name_to_string, self._pointer))
+
+    def _full_text(self) -> str:
+        """The canonical string, and the index that it leaves out if there is no type."""
+        is_left_out = self.type is None and self.index is not None
+        return f"{self}/device:*:{self.index}" if is_left_out else str(self)
+
+    def __repr__(self) -> str:
+        return f"DeviceName({self._full_text()!r})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, DeviceName):
+            return NotImplemented
+        return self.is_specification(other) and other.is_specification(self)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return DeviceName, (self._full_text(),)
+
+
+class DeviceCache:
+    """Numbers device names 0, 1, 2... by their exact text, for any number of threads."""
+
+    def __init__(self) -> None:
+        cache = output_of("keel_device_cache *", lib.keel_device_cache_new)
+        self._pointer = ffi.gc(cache, lib.keel_device_cache_free)
+
+    def intern(self, text: str) -> int:
+        """The id of `text`, which is added if it is new."""
+        inputs = self._pointer, c_text(text, "the device name")
+        return int(output_of("keel_device_id", lib.keel_device_cache_intern, *inputs))
+
+    def text(self, id: int) -> str:
+        """The text of `id` as it was interned."""
+        text = output_of("const char *", lib.keel_device_cache_text, self._pointer, _c_id(id))
+        return borrowed_text(text)
+
+    def name(self, id: int) -> DeviceName:
+        """The parsed name of `id`."""
+        return DeviceName(self.text(id))
+
+    def __len__(self) -> int:
+        return int(lib.keel_device_cache_size(self._pointer))
+
+
+class DeviceSet:
+    """A set of one cache's device ids, in rising order. Threads may share it.
+
+    `str()` gives `[name,name]`.
+    """
+
+    def __init__(self, cache: DeviceCache, devices: Iterable[int | str] = ()) -> None:
+        if isinstance(devices, str):
+            raise TypeError("devices must be a collection of names or ids, not one str")
+        self._cache = cache
+        created = output_of("keel_device_set *", lib.keel_device_set_new, cache._pointer)
+        self._pointer = ffi.gc(created, lib.keel_device_set_free)
+        # Calls run without the GIL, and one that changes a set needs it to itself.
+        self._lock = threading.RLock()
+        for device in devices:
+            self.add(device)
+
+    @property
+    def cache(self) -> DeviceCache:
+        return self._cache
+
+    def add(self, device: int | str) -> None:
+        """Adds an id, or interns a name and adds its id."""
+        id = self._cache.intern(device) if isinstance(device, str) else _c_id(device)
+        check(self._call(lib.keel_device_set_insert, id))
+
+    def discard(self, id: int) -> None:
+        """Takes out `id` if it is there."""
+        check(self._call(lib.keel_device_set_remove, _c_id(id)))
+
+    def copy(self) -> "DeviceSet":
+        """A new set with the same devices."""
+        copy = DeviceSet(self._cache)
+        with self._lock:
+            check(lib.keel_device_set_union(copy._pointer, self._pointer))
+        return copy
+
+    __copy__ = copy
+
+    def pick(self, *, allow_mixing: bool = False) -> int:
+        """The set's GPU, or else its device of unknown class, or else its CPU.
+
+        Raises `PickError`. `allow_mixing` lets a device of unknown class be picked over a CPU.
+        """
+        with self._lock:
+            inputs = self._pointer, bool(allow_mixing)
+            try:
+                return int(output_of("keel_device_id", lib.keel_device_set_pick, *inputs))
+            except Error as error:
+                outcome = self._outcome(allow_mixing)
+                clash = tuple(id for id in outcome.clash if id != lib.KEEL_DEVICE_NONE)
+                raise PickError(error.status, str(error), outcome.reason, clash) from None
+
+    def maybe_pick(self, *, allow_mixing: bool = False) -> int | None:
+        """Like `pick`, but None where that raises `PickError`."""
+        outcome = self._outcome(allow_mixing)
+        return int(outcome.device) if outcome.reason == lib.KEEL_DEVICE_PICK_OK else None
+
+    def __contains__(self, id: int) -> bool:
+        return _is_id(id) and bool(self._call(lib.keel_device_set_contains, id))
+
+    def __len__(self) -> int:
+        return self._call(lib.keel_device_set_size)
+
+    def __iter__(self) -> Iterator[int]:
+        id = ffi.new("keel_device_id *")
+        while self._call(lib.keel_device_set_next, id):
+            yield id[0]
+            id[0] += 1
+
+    def __ior__(self, other: "DeviceSet") -> Self:
+        check(self._call_with(lib.keel_device_set_union, other))
+        return self
+
+    def __iand__(self, other: "DeviceSet") -> Self:
+        check(self._call_with(lib.keel_device_set_intersect, other))
+        return self
+
+    def __or__(self, other: "DeviceSet") -> "DeviceSet":
+        return self.copy().__ior__(other)
+
+    def __and__(self, other: "DeviceSet") -> "DeviceSet":
+        return self.copy().__iand__(other)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, DeviceSet):
+            return NotImplemented
+        return bool(self._call_with(lib.keel_device_set_equal, other))
+
+    def __str__(self) -> str:
+        with self._lock:
+            return take_text(output_of("char *", lib.keel_device_set_to_string, self._pointer))
+
+    def __repr__(self) -> str:
+        return f"<DeviceSet {self}>"
+
+    def _call(self, function: Callable[..., int], *inputs: object) -> int:
+        with self._lock:
+            return function(self._pointer, *inputs)
+
+    def _call_with(self, function: Callable[..., int], other: "DeviceSet") -> int:
+        if not isinstance(other, DeviceSet):
+            raise TypeError(f"expected a DeviceSet, not {type(other).__name__}")
+        # Holding both locks could deadlock with the same call the other way round.
+        return self._call(function, other.copy()._pointer)
+
+    def _outcome(self, allow_mixing: bool) -> Any:
+        with self._lock:
+            inputs = self._pointer, bool(allow_mixing)
+            return output_of("keel_device_pick", lib.keel_device_set_maybe_pick, *inputs)
+
+
+def _name_pointer(name: DeviceName | str) -> Any:
+    return (name if isinstance(name, DeviceName) else DeviceName(name))._pointer
+
+
+def _word(word: Any) -> str | None:
+    return borrowed_text(word) if word else None
+
+
+def _number(number: int) -> int | None:
+    return number if number >= 0 else None
+
+
+def _is_id(id: int) -> bool:
+    return 0 <= operator.index(id) < int(lib.KEEL_DEVICE_NONE)
+
+
+def _c_id(id: int) -> int:
+    if not _is_id(id):
+        raise Error(Status.NOT_FOUND, f"no device has the id {id}")
+    return id
