@@ -727,6 +727,10 @@ int64_t keel_config_get_int(const struct keel_config *config);
 // The effective value of a double cell; 0 for any other type.
 double keel_config_get_double(const struct keel_config *config);
 
+// The effective object of an object cell; NULL for any other type. Unlike keel_config_get(), it
+// does not keep the object alive, so it suits those that have no `release`.
+void *keel_config_get_object(const struct keel_config *config);
+
 // Gives the effective value as text, such as `false`, `0.5` or a choice's name. It fails for an
 // object.
 keel_status keel_config_get_text(const struct keel_config *config, char **text);

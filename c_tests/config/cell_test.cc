@@ -25,6 +25,7 @@ TEST(Cell, HoldsEachType) {
   EXPECT_EQ(keel_config_get_int(flag), 0);
   EXPECT_EQ(keel_config_get_double(mode), 0);
   EXPECT_FALSE(keel_config_get_bool(count));
+  EXPECT_EQ(keel_config_get_object(count), nullptr);
 }
 
 TEST(Cell, CopiesAStringAsItIs) {
@@ -200,7 +201,9 @@ TEST(Objects, CanBeQueuedInsteadOfReleased) {
   std::thread([&] {
     ASSERT_OK(keel_config_set_local(cell, Object(nullptr, nullptr)));
     ASSERT_OK(keel_config_set_local(cell, Object(&second, nullptr)));
+    EXPECT_EQ(keel_config_get_object(cell), &second);
   }).join();
+  EXPECT_EQ(keel_config_get_object(cell), &first);
   ASSERT_OK(keel_config_set_global(cell, Object(nullptr, nullptr)));
   EXPECT_EQ(keel_config_next_released(cell), &second);
   EXPECT_EQ(keel_config_next_released(cell), &first);

@@ -172,7 +172,8 @@ TEST(Refusals, Null) {
   EXPECT_FALSE(keel_config_name(nullptr) || keel_config_help(nullptr) ||
                keel_config_choice(nullptr, 0) || keel_config_type_of(nullptr) ||
                keel_config_get_bool(nullptr) || keel_config_get_int(nullptr) ||
-               keel_config_get_double(nullptr) || keel_config_next_released(nullptr));
+               keel_config_get_double(nullptr) || keel_config_get_object(nullptr) ||
+               keel_config_next_released(nullptr));
   keel_config_free(nullptr);
   keel_config_scope_free(nullptr);
   keel_config_overrides_free(nullptr);

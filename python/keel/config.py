@@ -65,8 +65,11 @@ class Config(Generic[_T]):
     @property
     def value(self) -> _T:
         """The calling thread's override if it has one, otherwise the global value."""
-        value: _T = self._read(lib.keel_config_get)
-        return value
+        try:
+            return self._objects[lib.keel_config_get_object(self._cell)]
+        except KeyError:  # Another thread replaced it in between.
+            value: _T = self._read(lib.keel_config_get)
+            return value
 
     def get_global(self) -> _T:
         """The global value, whatever the overrides."""

@@ -161,6 +161,19 @@ def test_a_cycle_through_a_config_is_collected_and_its_finalisers_can_use_it():
     assert seen == [("late", True)]
 
 
+def test_a_value_that_is_replaced_in_the_middle_of_a_read_gives_the_new_one():
+    config = keel.Config("thing", "old")
+
+    class Interrupted(dict):
+        def __getitem__(self, ticket):
+            if self.get(ticket) == "old":
+                config.set_global("new")
+            return super().__getitem__(ticket)
+
+    config._objects = Interrupted(config._objects)
+    assert config.value == "new"
+
+
 def test_reads_race_with_writes_and_collections():
     config, stop = keel.Config("thing", Thing()), threading.Event()
     alive = weakref.WeakSet()

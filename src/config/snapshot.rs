@@ -1,6 +1,6 @@
 //! An immutable table of overrides.
 
-use std::hint::select_unpredictable;
+use std::hint::{cold_path, select_unpredictable};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -56,13 +56,11 @@ impl Snapshot {
             Some(entry) if !entry.displaced_another => {
                 select_unpredictable(entry.key == key, entry.bits, global)
             }
-            _ => self.probed_bits_or(key, global),
+            _ => {
+                cold_path();
+                self.find(key).map_or(global, |entry| entry.bits)
+            }
         }
-    }
-
-    #[cold]
-    fn probed_bits_or(&self, key: Key, global: u64) -> u64 {
-        self.find(key).map_or(global, |entry| entry.bits)
     }
 
     pub(super) fn value(&self, key: Key) -> Option<Value> {

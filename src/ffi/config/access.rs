@@ -1,12 +1,14 @@
 //! Reading and setting cells.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
+use std::ptr;
 
 use super::cell::keel_config;
-use super::value::{give, global, keel_config_value, to_c};
+use super::object::Foreign;
+use super::value::{foreign, give, global, keel_config_value, to_c};
 use crate::config::{Config, Value};
 use crate::ffi::convert::{output, owned_text, reference};
-use crate::ffi::status::{guard, keel_status};
+use crate::ffi::status::{guard, guard_or, keel_status};
 
 /// Gives the effective value, for you to clear: the calling thread's override if it has one,
 /// otherwise the global value. No read waits for another thread.
@@ -41,6 +43,17 @@ pub unsafe extern "C" fn keel_config_get_double(config: *const keel_config) -> f
     // SAFETY: the module's contract.
     let value = unsafe { config.as_ref() }.and_then(|config| config.cell.get_double());
     value.unwrap_or_default()
+}
+
+/// The effective object of an object cell; NULL for any other type. Unlike keel_config_get(), it
+/// does not keep the object alive, so it suits those that have no `release`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_config_get_object(config: *const keel_config) -> *mut c_void {
+    guard_or(ptr::null_mut(), || {
+        // SAFETY: the module's contract.
+        let value = unsafe { reference(config, "config") }?.cell.get();
+        Ok(foreign(&value).map_or(ptr::null_mut(), Foreign::pointer))
+    })
 }
 
 /// Gives the effective value as text, such as `false`, `0.5` or a choice's name. It fails for an

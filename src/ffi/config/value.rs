@@ -195,7 +195,7 @@ unsafe fn string_of(value: &keel_config_value) -> Result<&str> {
     unsafe { text(value.string, "value.string", MAX_SETTINGS_BYTES) }
 }
 
-fn foreign(value: &Value) -> Option<&Foreign> {
+pub(super) fn foreign(value: &Value) -> Option<&Foreign> {
     match value {
         Value::Object(object) => object.downcast_ref(),
         _ => None,
