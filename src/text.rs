@@ -1,5 +1,8 @@
 //! Text as people type it into shells, `.env` files and job scripts.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use crate::error::{Result, error};
 
 /// The longest name of anything, in bytes.
@@ -55,12 +58,22 @@ pub(crate) fn env_parsed<T>(
 ) -> Option<T> {
     let value = env_value(name)?;
     let parsed = parse(&value);
-    if parsed.is_none() {
+    if parsed.is_none() && is_first_complaint(name, &value) {
         crate::sys::log(format_args!(
             "ignoring {name}={value:?}: expected {accepted}"
         ));
     }
     parsed
+}
+
+/// Each new pool reads its variables again, and must not repeat the warning.
+fn is_first_complaint(name: &str, value: &str) -> bool {
+    static MADE: [AtomicU64; 32] = [const { AtomicU64::new(0) }; 32];
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((name, value)) | 1;
+    let mut claims = MADE
+        .iter()
+        .map(|slot| slot.compare_exchange(0, key, Relaxed, Relaxed));
+    claims.find(|&claim| claim.is_ok() || claim == Err(key)) != Some(Err(key))
 }
 
 #[cfg(test)]
