@@ -22,6 +22,8 @@ pub(super) struct ThreadState {
     hints: [Cell<SlotHint>; HINTS],
     /// The id of the pool that started this thread, or 0, and its index there unless it is a spare.
     pub(super) employer: Cell<(u64, Option<usize>)>,
+    /// The fork generation in which it was started. In a child, a new worker has its index.
+    pub(super) hired_in: Cell<u32>,
     /// Whether the thread has been confined to its rank's share of the machine.
     pub(super) is_on_share: Cell<bool>,
 }
@@ -34,6 +36,7 @@ thread_local! {
             frame: Cell::new(ptr::null()),
             hints: [const { Cell::new(SlotHint::NONE) }; HINTS],
             employer: Cell::new((0, None)),
+            hired_in: Cell::new(0),
             is_on_share: Cell::new(false),
         }
     };

@@ -10,7 +10,7 @@ use super::engine::{Crew, WaitPolicy, Waits};
 use super::environment;
 use super::threads::{PoolOptions, ThreadSpec};
 use crate::error::{Result, error};
-use crate::sys::fork::PerProcess;
+use crate::sys::fork::{self, PerProcess};
 use crate::sys::thread::ThreadGroup;
 use crate::sys::{self, ExitHook, affinity};
 use crate::topology::{self, Placement, Plan, ThreadCount};
@@ -70,8 +70,9 @@ impl Pool {
     /// last index is that of a worker which only runs jobs. Callers and spare threads have none.
     #[inline]
     pub fn worker_index(&self) -> Option<usize> {
-        let (employer, index) = with_thread(|thread| thread.employer.get());
-        index.filter(|_| employer == self.0.spec.pool_id)
+        let ((employer, index), hired_in) =
+            with_thread(|thread| (thread.employer.get(), thread.hired_in.get()));
+        index.filter(|_| employer == self.0.spec.pool_id && hired_in == fork::generation())
     }
 
     /// Waits until the pool has no unfinished job, so that dropping its last reference joins its

@@ -7,6 +7,7 @@ use super::engine::{Role, WaitPolicy};
 use super::launch::contain;
 use crate::error::{Result, error};
 use crate::sys::affinity::{self, CpuSet};
+use crate::sys::fork;
 use crate::sys::thread::{MAX_THREAD_NAME_BYTES, ThreadGroup};
 use crate::text::{MAX_NAME_BYTES, check_length};
 use crate::topology::{Placement, Plan};
@@ -119,7 +120,10 @@ impl ThreadSpec {
                 if spec.is_placed {
                     affinity::mark_confined();
                 }
-                with_thread(|thread| thread.employer.set((spec.pool_id, index)));
+                with_thread(|thread| {
+                    thread.employer.set((spec.pool_id, index));
+                    thread.hired_in.set(fork::generation());
+                });
                 let call = |callback: &Option<ThreadCallback>| {
                     contain(|| callback.iter().for_each(|callback| callback(index)));
                 };
