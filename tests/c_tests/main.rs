@@ -8,6 +8,7 @@ mod cpp;
 mod device;
 mod library;
 mod loops;
+mod parallel;
 mod placement;
 mod topology;
 mod tvm;
