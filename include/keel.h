@@ -60,6 +60,16 @@
 // In a block shape, a dimension of size 1 that the kernel does not see.
 #define KEEL_BLOCK_SPEC_SQUEEZED -1
 
+// A set of PyTorch's caching-allocator settings. An apply takes effect all at once or not at all,
+// and reads never wait.
+typedef struct keel_allocator keel_allocator;
+
+// A settings string as a hook sees it, borrowed until `parse` returns. It is well formed: each
+// entry is a key, ":", then one word or a flat list from "[" to "]", and "," stands between
+// entries. Keys are spelled as registered, "true" and "false" in any case are "True" and "False",
+// and sizes under a key that ends in "_mb" have lost their "MiB" suffix.
+typedef struct keel_allocator_tokens keel_allocator_tokens;
+
 // An immutable block shape and index map: which block of an operand a kernel sees at each position
 // of its grid. NULL stands for an absent spec.
 typedef struct keel_block_spec keel_block_spec;
@@ -341,6 +351,42 @@ typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
                                          int64_t *block,
                                          void *data);
 
+// A setting that `keel_allocator_get_uint64` reads.
+typedef int32_t keel_allocator_uint64_key;
+
+// A setting that `keel_allocator_get_bool` reads.
+typedef int32_t keel_allocator_bool_key;
+
+// A setting that `keel_allocator_get_double` reads.
+typedef int32_t keel_allocator_double_key;
+
+// The value of the `backend` key. Later versions may add numbers.
+typedef int32_t keel_allocator_backend;
+
+// A back end's part in applies. It is filled in like an options struct, and copied.
+//
+// Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
+// They may read settings, but not apply any, register a hook, or wait for a thread that does.
+typedef struct keel_allocator_hook {
+  // `sizeof(keel_allocator_hook)`.
+  size_t size;
+  // The back end's keys, made of ASCII letters, digits, '_', '-' and '.'.
+  const char *const *keys;
+  // How many keys there are: at most 256.
+  size_t key_count;
+  // Required. Gets every string whose built-in keys are valid, even an empty one. It skips the
+  // keys that it does not own, and sets its own values aside in place of any that it set aside
+  // before. Failing refuses the whole apply.
+  int (*parse)(const struct keel_allocator_tokens *tokens, void *data);
+  // Follows each `parse`. If `applied`, the settings have changed and the values that were set
+  // aside should take effect. A child forked by another thread during an apply misses this call.
+  void (*finish)(bool applied, void *data);
+  // Called when the settings are freed; not called if registering fails.
+  void (*release)(void *data);
+  // Passed to each of the three.
+  void *data;
+} keel_allocator_hook;
+
 // Success.
 #define KEEL_OK 0
 
@@ -492,6 +538,60 @@ typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
 
 // One of the node's results.
 #define KEEL_GRAPH_ON_RESULT 3
+
+// `large_segment_size_mb`, in bytes.
+#define KEEL_ALLOCATOR_LARGE_SEGMENT_SIZE 1
+
+// `max_split_size_mb`, in bytes; `UINT64_MAX` if there is no limit.
+#define KEEL_ALLOCATOR_MAX_SPLIT_SIZE 2
+
+// `max_non_split_rounding_mb`, in bytes.
+#define KEEL_ALLOCATOR_MAX_NON_SPLIT_ROUNDING_SIZE 3
+
+// `pinned_max_round_threshold_mb`, in bytes; `UINT64_MAX` if there is no limit.
+#define KEEL_ALLOCATOR_PINNED_MAX_ROUND_THRESHOLD 4
+
+// `pinned_max_cached_size_mb`, in bytes; `UINT64_MAX` if there is no limit.
+#define KEEL_ALLOCATOR_PINNED_MAX_CACHED_SIZE 5
+
+// `pinned_reserve_segment_size_mb`, in bytes.
+#define KEEL_ALLOCATOR_PINNED_RESERVE_SEGMENT_SIZE 6
+
+// `pinned_num_register_threads`.
+#define KEEL_ALLOCATOR_PINNED_NUM_REGISTER_THREADS 7
+
+// `expandable_segments`.
+#define KEEL_ALLOCATOR_EXPANDABLE_SEGMENTS 101
+
+// `pinned_use_background_threads`.
+#define KEEL_ALLOCATOR_PINNED_USE_BACKGROUND_THREADS 102
+
+// `release_lock_on_cudamalloc` or `release_lock_on_hipmalloc`.
+#define KEEL_ALLOCATOR_RELEASE_LOCK_ON_MALLOC 103
+
+// `pinned_use_cuda_host_register` or `pinned_use_hip_host_register`.
+#define KEEL_ALLOCATOR_PINNED_USE_HOST_REGISTER 104
+
+// `graph_capture_record_stream_reuse`.
+#define KEEL_ALLOCATOR_GRAPH_CAPTURE_RECORD_STREAM_REUSE 105
+
+// `pinned_free_catch_all`.
+#define KEEL_ALLOCATOR_PINNED_FREE_CATCH_ALL 106
+
+// `throw_on_cudamalloc_oom`.
+#define KEEL_ALLOCATOR_THROW_ON_MALLOC_OOM 107
+
+// `garbage_collection_threshold`; 0 if it is off.
+#define KEEL_ALLOCATOR_GARBAGE_COLLECTION_THRESHOLD 201
+
+// `per_process_memory_fraction`.
+#define KEEL_ALLOCATOR_PER_PROCESS_MEMORY_FRACTION 202
+
+// `native`.
+#define KEEL_ALLOCATOR_BACKEND_NATIVE 0
+
+// `cudaMallocAsync` or `hipMallocAsync`.
+#define KEEL_ALLOCATOR_BACKEND_MALLOC_ASYNC 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -1007,6 +1107,111 @@ keel_status keel_block_spec_filter(void **values,
 // -1, and if tvm-ffi is loaded the calling thread has a raised error. That is the failed task's
 // own, or else a `RuntimeError` with the text of `keel_last_error()`.
 int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
+
+// The process-wide settings, which last as long as the process. The first call reads the first of
+// `PYTORCH_CUDA_ALLOC_CONF`, `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` that is set. What
+// is wrong there goes to stderr at the first read or apply: a bad value leaves the defaults, and
+// an unknown key is kept for a later hook.
+struct keel_allocator *keel_allocator_global(void);
+
+// Makes independent settings, with PyTorch's defaults.
+keel_status keel_allocator_new(struct keel_allocator **allocator);
+
+// Makes independent settings with the values of one moment, and no hooks. Read several values
+// from a copy if no apply may fall between them.
+keel_status keel_allocator_copy(const struct keel_allocator *allocator,
+                                struct keel_allocator **copy);
+
+// Frees settings and releases their hooks. The process-wide settings are ignored.
+void keel_allocator_free(struct keel_allocator *allocator);
+
+// Applies a string such as "max_split_size_mb:128,expandable_segments:True", of at most 64 KiB.
+// As in PyTorch, `max_split_size_mb`, `max_non_split_rounding_mb`, `garbage_collection_threshold`
+// and `roundup_power2_divisions` are reset if it omits them, and the rest are kept. Applies take
+// turns, hooks included. An unknown key is `KEEL_ERROR_NOT_FOUND`, a hook's refusal is
+// `KEEL_ERROR_CALLBACK`, and changing the process-wide `backend` is `KEEL_ERROR_CONFLICT`.
+keel_status keel_allocator_apply(struct keel_allocator *allocator, const char *text);
+
+// Gives the last string that was applied, byte for byte.
+keel_status keel_allocator_last_applied(const struct keel_allocator *allocator, char **text);
+
+// Gives the built-in settings that differ from the defaults, as a string that PyTorch accepts.
+// Equal settings give equal strings.
+keel_status keel_allocator_canonical(const struct keel_allocator *allocator, char **text);
+
+// The value of an integer setting. Any other key gives 0 and sets `keel_last_error()`.
+uint64_t keel_allocator_get_uint64(const struct keel_allocator *allocator,
+                                   keel_allocator_uint64_key key);
+
+// The value of a boolean setting. Any other key gives false and sets `keel_last_error()`.
+bool keel_allocator_get_bool(const struct keel_allocator *allocator, keel_allocator_bool_key key);
+
+// The value of a floating-point setting. Any other key gives 0 and sets `keel_last_error()`.
+double keel_allocator_get_double(const struct keel_allocator *allocator,
+                                 keel_allocator_double_key key);
+
+// Which CUDA or HIP allocator the settings ask for.
+keel_allocator_backend keel_allocator_get_backend(const struct keel_allocator *allocator);
+
+// The `roundup_power2_divisions` entry for a request of `size` bytes. Entry k of the 16 serves
+// sizes from 2^k up to 2^(k+1) MiB; the first also serves smaller ones, and the last larger ones
+// and 0.
+uint64_t keel_allocator_get_divisions(const struct keel_allocator *allocator, uint64_t size);
+
+// Gives the bytes of address space that an expandable segment reserves on a device that has
+// `device_bytes` of memory: the reserve of `class_name`, which may be NULL, or else
+// `expandable_segments_reserve`, or else 0.
+keel_status keel_allocator_get_reserve(const struct keel_allocator *allocator,
+                                       const char *class_name,
+                                       uint64_t device_bytes,
+                                       uint64_t *bytes);
+
+// What PyTorch's native CUDA allocator rounds a request of `size` bytes up to: at least 512, or 0
+// if the result does not fit in 64 bits.
+uint64_t keel_allocator_round_size(const struct keel_allocator *allocator, uint64_t size);
+
+// Makes a hook's keys known, and has it take part in every later apply, after the hooks before
+// it. It must stay callable for as long as the settings live; they take at most 256. A key that
+// is already known, in any letter case, is `KEEL_ERROR_CONFLICT`.
+//
+// If these are the process-wide settings and the environment has some of the keys, the hook gets
+// those entries before this returns. Refusing them prints a warning and leaves it registered.
+keel_status keel_allocator_register(struct keel_allocator *allocator,
+                                    const struct keel_allocator_hook *hook);
+
+// How many tokens there are.
+size_t keel_allocator_tokens_count(const struct keel_allocator_tokens *tokens);
+
+// Gives the token at `index`, borrowed until `parse` returns.
+keel_status keel_allocator_tokens_text(const struct keel_allocator_tokens *tokens,
+                                       size_t index,
+                                       const char **text);
+
+// Whether the token at `index` is `text`. Past the end it is false, and sets `keel_last_error()`.
+bool keel_allocator_tokens_equals(const struct keel_allocator_tokens *tokens,
+                                  size_t index,
+                                  const char *text);
+
+// Reads the token at `index` as a whole number. An error names its key and its place, so a hook
+// can return the status as it is; that holds for the next two calls too.
+keel_status keel_allocator_tokens_uint64(const struct keel_allocator_tokens *tokens,
+                                         size_t index,
+                                         uint64_t *value);
+
+// Reads the token at `index` as a finite number.
+keel_status keel_allocator_tokens_double(const struct keel_allocator_tokens *tokens,
+                                         size_t index,
+                                         double *value);
+
+// Reads the token at `index` as a boolean; "1" and "0" count too.
+keel_status keel_allocator_tokens_bool(const struct keel_allocator_tokens *tokens,
+                                       size_t index,
+                                       bool *value);
+
+// Maps the `index` of a key to that of its value, or of its list's "]". The next key is two on.
+keel_status keel_allocator_tokens_skip_key(const struct keel_allocator_tokens *tokens,
+                                           size_t index,
+                                           size_t *last);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -6,6 +6,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("Keel supports Linux only");
 
+pub mod allocator;
 mod ambient;
 pub mod config;
 pub mod device;

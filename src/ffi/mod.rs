@@ -21,5 +21,6 @@ pub mod graph;
 
 pub mod block_spec;
 pub mod hosts;
+pub mod allocator;
 
 mod convert;

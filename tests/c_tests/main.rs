@@ -6,6 +6,7 @@ mod support;
 mod config;
 mod cpp;
 mod device;
+mod allocator;
 mod library;
 mod loops;
 mod parallel;

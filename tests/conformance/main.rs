@@ -1,6 +1,7 @@
 //! Replays answers recorded from the original libraries through the C ABI, one test for each file.
 //! The files are those in `tests/cases`, or in the folder that `KEEL_CASES` names.
 
+mod allocator;
 mod graph;
 
 use std::path::PathBuf;
@@ -42,4 +43,9 @@ fn replay(name: &str, check: impl Fn(&Value) -> Result<(), String>) {
 #[test]
 fn graph() {
     replay("graph", graph::check);
+}
+
+#[test]
+fn allocator() {
+    replay("allocator", allocator::check);
 }

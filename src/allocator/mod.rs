@@ -1,0 +1,199 @@
+//! PyTorch's caching-allocator settings, as `PYTORCH_CUDA_ALLOC_CONF` spells them.
+//!
+//! ```
+//! use keel::allocator::{IntegerKey, Settings};
+//!
+//! let settings = Settings::new();
+//! settings.apply("max_split_size_mb=128; expandable_segments=true")?;
+//! assert_eq!(settings.integer(IntegerKey::MaxSplitSize), 128 << 20);
+//! assert_eq!(settings.to_string(), "max_split_size_mb:128,expandable_segments:True");
+//! # Ok::<(), keel::Error>(())
+//! ```
+
+mod canonical;
+mod environment;
+mod hooks;
+mod keys;
+mod numbers;
+mod parse;
+#[cfg(test)]
+mod properties;
+mod published;
+mod rounding;
+mod scan;
+mod tokens;
+mod values;
+
+use std::fmt;
+
+use once_cell::race::OnceBox;
+
+use crate::error::{Result, error};
+use crate::sys::WriterLock;
+use crate::text::{MAX_SETTINGS_BYTES, check_length};
+use environment::Environment;
+pub use hooks::Hook;
+use hooks::Hooks;
+pub(crate) use hooks::MAX_HOOK_KEYS;
+pub use keys::{Backend, BoolKey, FloatKey, IntegerKey};
+use published::Published;
+pub use tokens::Tokens;
+use values::{Values, Word};
+
+/// One set of allocator settings. Any thread may read or apply at any time; reads never wait, and
+/// an apply takes effect all at once or not at all. `Display` gives the canonical string.
+pub struct Settings {
+    published: Published,
+    /// Only the process-wide settings have one.
+    environment: Option<Environment>,
+    hooks: Hooks,
+    writer: WriterLock,
+}
+
+impl Settings {
+    /// Independent settings with PyTorch's defaults.
+    pub fn new() -> Self {
+        Self::with(&Values::default(), "", None)
+    }
+
+    /// The process-wide settings, which start from PyTorch's environment variables.
+    pub fn global() -> &'static Self {
+        static GLOBAL: OnceBox<Settings> = OnceBox::new();
+        GLOBAL.get_or_init(|| {
+            let (environment, values) = Environment::read();
+            let text = environment.text().to_owned();
+            Box::new(Self::with(&values, &text, Some(environment)))
+        })
+    }
+
+    fn with(values: &Values, last_applied: &str, environment: Option<Environment>) -> Self {
+        let published = Published::default();
+        published.store(values, last_applied);
+        Self {
+            published,
+            environment,
+            hooks: Hooks::default(),
+            writer: WriterLock::new(),
+        }
+    }
+
+    /// Whether these are the process-wide settings.
+    pub fn is_global(&self) -> bool {
+        self.environment.is_some()
+    }
+
+    /// Independent settings with the values of one moment, and no hooks.
+    pub fn copy(&self) -> Self {
+        let (values, last_applied) = self.read().values_and_last_applied();
+        Self::with(&values, &last_applied, None)
+    }
+
+    /// Applies a settings string, or changes nothing here or in any hook's back end.
+    pub fn apply(&self, text: &str) -> Result<()> {
+        check_length(text.as_bytes(), "the settings string", MAX_SETTINGS_BYTES)?;
+        hooks::refuse_inside_a_hook("apply allocator settings")?;
+        let _turn = self.writer.lock();
+        let mut values = self.read().values();
+        let backend = values.backend();
+        let mut tokens = Tokens::new();
+        parse::parse(text, &self.hooks, &mut values, &mut tokens, &mut Err)?;
+        if self.is_global() && values.backend() != backend {
+            return Err(error!(
+                Conflict,
+                "backend is {} for this process; only the environment can choose it",
+                backend.name()
+            ));
+        }
+        hooks::run(self.hooks.iter(), &tokens, || {
+            self.published.store(&values, text);
+        })
+    }
+
+    /// Makes `keys` known, and has `hook` take part in every later apply. If these are the
+    /// process-wide settings and the environment has some of the keys, it gets those at once.
+    pub fn register(&self, keys: &[&str], hook: impl Hook + 'static) -> Result<()> {
+        self.register_with(keys, || Box::new(hook))
+    }
+
+    /// [`Self::register`] for a hook that must not be made, and so dropped, if the keys are refused.
+    pub(crate) fn register_with(
+        &self,
+        keys: &[&str],
+        make_hook: impl FnOnce() -> Box<dyn Hook>,
+    ) -> Result<()> {
+        hooks::refuse_inside_a_hook("register an allocator hook")?;
+        let _turn = self.writer.lock();
+        let added = self.hooks.add(keys, make_hook)?;
+        if let Some(environment) = &self.environment {
+            environment.hand_over(added, &self.hooks);
+        }
+        Ok(())
+    }
+
+    /// The value of an integer setting. Sizes are in bytes.
+    #[inline]
+    pub fn integer(&self, key: IntegerKey) -> u64 {
+        self.read().word(key.into())
+    }
+
+    /// The value of a boolean setting.
+    #[inline]
+    pub fn boolean(&self, key: BoolKey) -> bool {
+        self.read().word(key.into()) != 0
+    }
+
+    /// The value of a floating-point setting.
+    #[inline]
+    pub fn float(&self, key: FloatKey) -> f64 {
+        f64::from_bits(self.read().word(key.into()))
+    }
+
+    /// Which CUDA or HIP allocator to use.
+    #[inline]
+    pub fn backend(&self) -> Backend {
+        Backend::from_word(self.read().word(Word::BACKEND))
+    }
+
+    /// The `roundup_power2_divisions` entry that serves a request of `size` bytes.
+    #[inline]
+    pub fn divisions(&self, size: u64) -> u64 {
+        self.read().word(Word::divisions(rounding::slot_of(size)))
+    }
+
+    /// What PyTorch's native CUDA allocator rounds a request up to, unless that overflows.
+    #[inline]
+    pub fn round_size(&self, size: u64) -> Option<u64> {
+        rounding::round(size, self.divisions(size))
+    }
+
+    /// The bytes of address space that an expandable segment of `class` reserves on a device with
+    /// `device_bytes` of memory: the class's own reserve, or else the general one, if it is set.
+    pub fn reserve(&self, class: Option<&str>, device_bytes: u64) -> Option<u64> {
+        Some(self.read().values().reserve_of(class)?.bytes(device_bytes))
+    }
+
+    /// The last string that was applied, byte for byte.
+    pub fn last_applied(&self) -> String {
+        self.read().values_and_last_applied().1
+    }
+
+    #[inline]
+    fn read(&self) -> &Published {
+        if let Some(environment) = &self.environment {
+            environment.warn_once(&self.hooks);
+        }
+        &self.published
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&canonical::spell(&self.read().values()))
+    }
+}

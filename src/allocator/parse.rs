@@ -1,0 +1,250 @@
+//! What each entry means. Tokens are respelled on the way, so that hooks see the canonical form.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use smallvec::SmallVec;
+
+use super::hooks::Hooks;
+use super::keys::{Backend, Ends, IntegerKey, KEYS, Key, Kind, Least};
+use super::numbers::{self, MIB, Reserve};
+use super::rounding::SLOTS;
+use super::scan::{Entries, scan};
+use super::tokens::{A_BOOLEAN, Token, Tokens, shorten};
+use super::values::{Values, Word};
+use crate::error::{Error, Result, error};
+use crate::text::parse_bool;
+
+const MAX_MIB: u64 = u64::MAX / MIB;
+const MAX_REGISTER_THREADS: u64 = 128;
+
+/// Decides whether an unknown key or a bad reserve fails the parse; PyTorch can live with both.
+pub(super) type Tolerate<'t> = dyn FnMut(Error) -> Result<()> + 't;
+
+/// Lays `text` over `values` and fills `tokens`. After an error neither is of any use.
+pub(super) fn parse<'a>(
+    text: &'a str,
+    hooks: &'a Hooks,
+    values: &mut Values,
+    tokens: &mut Tokens<'a>,
+    tolerate: &mut Tolerate<'_>,
+) -> Result<()> {
+    let mut entries = Entries::new();
+    scan(text, tokens, &mut entries)?;
+    let mut later = SmallVec::<[_; 16]>::new();
+    for range in &entries {
+        let entry = &mut tokens.0[range.clone()];
+        if let Some(key) = Key::find(entry[0].text) {
+            entry[0].text = key.name;
+            if key.goes_first() {
+                set(key, &mut entry[2..], values, tolerate)?;
+            } else {
+                later.push((key, range.start + 2..range.end));
+            }
+        } else if let Some(name) = hooks.find_key(entry[0].text) {
+            entry[0].text = name;
+            respell_for_hook(name, &mut entry[2..]);
+        } else {
+            tolerate(unknown_key(entry[0], hooks))?;
+        }
+    }
+    values.reset_unkept();
+    for (key, value) in &later {
+        set(key, &mut tokens.0[value.clone()], values, tolerate)?;
+    }
+    Ok(())
+}
+
+/// `value` is one word or a whole list. No reader takes `[`, so a misplaced list is refused too.
+fn set(
+    key: &Key,
+    value: &mut [Token<'_>],
+    values: &mut Values,
+    tolerate: &mut Tolerate<'_>,
+) -> Result<()> {
+    let token = value[0];
+    let refuse = |expected: &dyn Display| token.refuse(key.name, expected);
+    match key.kind {
+        Kind::Size(place, least) => {
+            let (least, why) = match least {
+                Least::Mib(least) => (least, ""),
+                Least::LargeSegment => (
+                    values[IntegerKey::LargeSegmentSize] / MIB,
+                    " (large_segment_size_mb)",
+                ),
+            };
+            let size = respell(&mut value[0], numbers::mebibytes).filter(|&size| size >= least);
+            let size = size.ok_or_else(|| {
+                refuse(&format_args!(
+                    "a whole number of MiB from {least}{why} to 2^64 - 1"
+                ))
+            })?;
+            values[place] = size.min(MAX_MIB) * MIB;
+        }
+        Kind::Threads => {
+            values[IntegerKey::PinnedNumRegisterThreads] = respell(&mut value[0], numbers::integer)
+                .filter(|&threads| threads.is_power_of_two() && threads <= MAX_REGISTER_THREADS)
+                .ok_or_else(|| {
+                    refuse(&format_args!(
+                        "a power of two from 1 to {MAX_REGISTER_THREADS}"
+                    ))
+                })?;
+        }
+        Kind::Bool(place) => {
+            let is_on = parse_bool(token.text).ok_or_else(|| refuse(&A_BOOLEAN))?;
+            value[0].text = spell_bool(is_on);
+            values[place] = is_on.into();
+        }
+        Kind::Share(place, ends) => {
+            let share = numbers::float(token.text);
+            let share = match ends {
+                Ends::Excluded => share
+                    .filter(|&share| share > 0.0 && share < 1.0)
+                    .ok_or_else(|| refuse(&"a number above 0 and below 1")),
+                Ends::Included => share
+                    .filter(|share| (0.0..=1.0).contains(share))
+                    .ok_or_else(|| refuse(&"a number from 0 to 1")),
+            };
+            values[place] = share?.to_bits();
+        }
+        Kind::Divisions if token.text == "[" => set_divisions(key, value, values.divisions_mut())?,
+        Kind::Divisions => {
+            let divisions = respell(&mut value[0], numbers::integer)
+                .filter(|divisions| divisions.is_power_of_two())
+                .ok_or_else(|| refuse(&"a power of two, or a list such as [256:1,512:2,>:4]"))?;
+            values.divisions_mut().fill(divisions);
+        }
+        Kind::Backend => {
+            let backend = Backend::from_name(token.text)
+                .ok_or_else(|| refuse(&"native, cudaMallocAsync or hipMallocAsync"))?;
+            value[0].text = backend.name();
+            values[Word::BACKEND] = backend as u64;
+        }
+        Kind::Reserve => {
+            if let Some(reserve) = read_reserve(key, token, tolerate)? {
+                values.set_reserve(reserve);
+            }
+        }
+        Kind::ClassReserves if token.text == "[" => {
+            values.class_reserves = read_class_reserves(key, value, tolerate)?;
+        }
+        Kind::ClassReserves => return Err(refuse(&"a list such as [decode:0.25,prefill:40G]")),
+    }
+    Ok(())
+}
+
+fn set_divisions(key: &Key, list: &mut [Token<'_>], table: &mut [u64]) -> Result<()> {
+    let mut latest_slot = None;
+    for_each_pair(key, list, "MiB:divisions", |bound, divisions| {
+        let (typed_bound, typed_divisions) = (*bound, *divisions);
+        let slots = if bound.text == ">" {
+            latest_slot.unwrap_or(0) + 1..SLOTS
+        } else {
+            let bound = respell(bound, numbers::mebibytes)
+                .filter(|bound| bound.is_power_of_two())
+                .ok_or_else(|| typed_bound.refuse(key.name, "'>' or a power of two of MiB"))?;
+            let slot = (bound.ilog2() as usize).min(SLOTS - 1);
+            // Only the first bound reaches down to the lower slots.
+            latest_slot.replace(slot).map_or(0, |_| slot)..slot + 1
+        };
+        let divisions = respell(divisions, numbers::integer)
+            .filter(|&divisions| divisions == 0 || divisions.is_power_of_two())
+            .ok_or_else(|| typed_divisions.refuse(key.name, "0 or a power of two"))?;
+        table[slots].fill(divisions);
+        Ok(())
+    })
+}
+
+fn read_class_reserves(
+    key: &Key,
+    list: &mut [Token<'_>],
+    tolerate: &mut Tolerate<'_>,
+) -> Result<String> {
+    let mut by_name = BTreeMap::new();
+    for_each_pair(key, list, "class:reserve", |class, reserve| {
+        // PyTorch would close up a space, and so name another class.
+        if class.text.contains(char::is_whitespace) {
+            return Err(class.refuse(key.name, "a class name without spaces"));
+        }
+        by_name.extend(read_reserve(key, *reserve, tolerate)?.map(|read| (class.text, read)));
+        Ok(())
+    })?;
+    let items = by_name.iter().map(|(name, size)| format!("{name}:{size}"));
+    Ok(items.collect::<Vec<_>>().join(","))
+}
+
+fn read_reserve(
+    key: &Key,
+    token: Token<'_>,
+    tolerate: &mut Tolerate<'_>,
+) -> Result<Option<Reserve>> {
+    let reserve = Reserve::read(token.text);
+    if reserve.is_none() {
+        let expected = "a share of the device's memory (0.5) or GiB (40G), above 0";
+        tolerate(token.refuse(key.name, expected))?;
+    }
+    Ok(reserve)
+}
+
+/// Visits the items of `[a:b,c:d]`.
+fn for_each_pair<'a>(
+    key: &Key,
+    list: &mut [Token<'a>],
+    form: &str,
+    mut visit: impl FnMut(&mut Token<'a>, &mut Token<'a>) -> Result<()>,
+) -> Result<()> {
+    // Each item is taken with the `,` or `]` after it.
+    for item in list[1..].split_inclusive_mut(|token| token.text == ",") {
+        match item {
+            [_close] => {}
+            [left, _colon, right, _end] => visit(left, right)?,
+            _ => {
+                let stray = if item.len() == 2 { item[1] } else { item[3] };
+                return Err(stray.refuse(key.name, format_args!("items of the form {form}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Only the hook knows its key's type, so only spellings that cannot mean anything else change.
+fn respell_for_hook(key: &str, value: &mut [Token<'_>]) {
+    for token in value {
+        if let Some(boolean) = ["True", "False"]
+            .into_iter()
+            .find(|boolean| token.text.eq_ignore_ascii_case(boolean))
+        {
+            token.text = boolean;
+        } else if key.ends_with("_mb") {
+            respell(token, numbers::mebibytes);
+        }
+    }
+}
+
+/// Reads a number, and leaves its plain digits in the token.
+fn respell<'a>(
+    token: &mut Token<'a>,
+    read: impl FnOnce(&'a str) -> Option<(u64, &'a str)>,
+) -> Option<u64> {
+    let (value, digits) = read(token.text)?;
+    token.text = digits;
+    Some(value)
+}
+
+pub(super) fn spell_bool(is_on: bool) -> &'static str {
+    if is_on { "True" } else { "False" }
+}
+
+#[cold]
+fn unknown_key(key: Token<'_>, hooks: &Hooks) -> Error {
+    let typed = shorten(key.text);
+    let lower = typed.to_ascii_lowercase();
+    let built_in = KEYS.iter().flat_map(Key::spellings).map(|name| &name[..]);
+    let nearest = built_in
+        .chain(hooks.keys())
+        .map(|known| (strsim::sorensen_dice(&lower, known), known))
+        .filter(|&(likeness, _)| likeness >= 0.5)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let hint = nearest.map_or(String::new(), |(_, key)| format!("; did you mean {key}?"));
+    error!(NotFound, "unknown key {typed:?} at byte {}{hint}", key.at)
+}

@@ -1,0 +1,8 @@
+//! PyTorch's allocator settings.
+
+// cbindgen writes the header in this order.
+pub mod settings;
+
+pub mod values;
+
+pub mod hooks;
