@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 
@@ -68,6 +69,23 @@ void ExpectLaunchesWork(const keel_pool* pool) {
     arrived.fetch_add(1, std::memory_order_relaxed);
     return keel_parallel_barrier(id, env) || arrived != 3;
   }));
+}
+
+// Plain memory carries each round's number, so only the barrier orders it.
+void ExpectLockstep(int tasks, int rounds, const keel_pool* pool) {
+  std::vector<int> stamps[2] = {std::vector<int>(tasks, -1), std::vector<int>(tasks, -1)};
+  EXPECT_OK(LaunchOn(pool, tasks,
+                     [&](int id, Env env) {
+                       for (int round = 0; round < rounds; ++round) {
+                         std::vector<int>& row = stamps[round % 2];
+                         row[id] = round;
+                         if (keel_status status = keel_parallel_barrier(id, env)) return status;
+                         if (std::count(row.begin(), row.end(), round) != tasks)
+                           return keel_fail("passed too soon");
+                       }
+                       return KEEL_OK;
+                     }))
+      << tasks << " tasks";
 }
 
 Job::Job(std::function<int()> body, const keel_pool* pool) : body_(std::move(body)) {

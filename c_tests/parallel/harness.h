@@ -36,6 +36,9 @@ void Together(int tasks, const std::function<void(int id)>& body, const keel_poo
 // Checks that a launch runs each task once, and that a barrier holds them together.
 void ExpectLaunchesWork(const keel_pool* pool = nullptr);
 
+// Checks that no task leaves any of `rounds` barriers before all have arrived.
+void ExpectLockstep(int tasks, int rounds, const keel_pool* pool = nullptr);
+
 // A submitted job, which is waited for at the end of its scope at the latest.
 class Job {
  public:

@@ -64,23 +64,6 @@ CHILD_TEST(Rule1ExactlyOnce, EveryIdleWorkerJoinsALongLaunch) {
   EXPECT_EQ(threads_started, Threads() - 1);
 }
 
-// Plain memory carries each round's number, so only the barrier orders it.
-static void ExpectLockstep(int tasks, int rounds, const keel_pool* pool = nullptr) {
-  vector<int> stamps[2] = {vector<int>(tasks, -1), vector<int>(tasks, -1)};
-  EXPECT_OK(LaunchOn(pool, tasks,
-                     [&](int id, Env env) {
-                       for (int round = 0; round < rounds; ++round) {
-                         vector<int>& row = stamps[round % 2];
-                         row[id] = round;
-                         if (keel_status status = keel_parallel_barrier(id, env)) return status;
-                         if (std::count(row.begin(), row.end(), round) != tasks)
-                           return keel_fail("passed too soon");
-                       }
-                       return KEEL_OK;
-                     }))
-      << tasks << " tasks";
-}
-
 CHILD_TEST(Rule2Barrier, WorksForEveryCount) {
   for (int tasks = 1; tasks <= 35; ++tasks) ExpectLockstep(tasks, 3);
   for (int tasks : {47, 48, 49, 63, 64, 65, 200, 17, 2}) ExpectLockstep(tasks, 4);

@@ -3,13 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod allocator;
 mod config;
 mod cpp;
 mod device;
-mod allocator;
 mod library;
 mod loops;
 mod parallel;
 mod placement;
+mod soak;
 mod topology;
 mod tvm;

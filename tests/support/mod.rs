@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fs};
 
 /// A program that runs for longer than this has hung.
-const TIME_OUT_SECONDS: &str = "300";
+const TIME_OUT_SECONDS: u64 = 300;
 
 /// A path in the source tree.
 pub fn source(path: &str) -> PathBuf {
@@ -90,8 +90,17 @@ pub fn gtest_suite(suite: &str, link_flags: &[&str]) -> PathBuf {
 /// A command for `program` that is killed if it hangs, and sees none of the variables that Keel
 /// reads. `KEEL_TEST_RUNNER` names a program to run it under, such as valgrind.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
+    command_within(0, program)
+}
+
+/// [`command`] for a program that is meant to run for `seconds`.
+pub fn command_within(seconds: u64, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
-    command.args(["--verbose", "--signal=KILL", TIME_OUT_SECONDS]);
+    command.args([
+        "--verbose",
+        "--signal=KILL",
+        &(seconds + TIME_OUT_SECONDS).to_string(),
+    ]);
     command.args(
         env::var("KEEL_TEST_RUNNER")
             .unwrap_or_default()
@@ -126,7 +135,17 @@ pub fn run(command: &mut Command) -> String {
 }
 
 /// Runs a GoogleTest program, and fails unless some tests ran and all of them passed.
+/// `KEEL_TEST_SKIP` has a pattern, between spaces, for each test that the runner cannot run.
 pub fn run_gtest(command: &mut Command) {
+    if let Ok(skipped) = env::var("KEEL_TEST_SKIP") {
+        let mut arguments = command.get_args().filter_map(OsStr::to_str);
+        let filter = arguments
+            .find_map(|word| word.strip_prefix("--gtest_filter="))
+            .unwrap_or("*");
+        let separator = if filter.contains('-') { ':' } else { '-' };
+        let skipped = skipped.split_whitespace().collect::<Vec<_>>().join(":");
+        command.arg(format!("--gtest_filter={filter}{separator}{skipped}"));
+    }
     let report = run(command);
     let passed = report
         .lines()
