@@ -5,4 +5,6 @@
 #include "keel/config.hpp"
 #include "keel/core.hpp"
 #include "keel/device.hpp"
+#include "keel/parallel.hpp"
+#include "keel/pool.hpp"
 #include "keel/topology.hpp"

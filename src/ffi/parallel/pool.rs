@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::configure::{keel_placement, placement};
 use super::launch::Shared;
@@ -78,17 +78,35 @@ pub struct keel_pool_options {
     pub on_thread_start: keel_thread_callback,
     /// Runs on each thread as it exits.
     pub on_thread_exit: keel_thread_callback,
-    /// For both callbacks; it must be valid until the pool's threads have exited.
+    /// For both callbacks.
     pub callback_data: *mut c_void,
+    /// Gets `callback_data`, on any thread, once neither callback can run again.
+    /// It is not called if `keel_pool_new` fails, and may not be in a forked child.
+    pub release_callback_data: Option<unsafe extern "C" fn(data: *mut c_void)>,
+}
+
+/// What the thread callbacks share. The last of them to go releases it.
+struct CallbackData {
+    data: Shared,
+    /// Set once the pool exists.
+    release: OnceLock<unsafe extern "C" fn(*mut c_void)>,
+}
+
+impl Drop for CallbackData {
+    fn drop(&mut self) {
+        if let Some(release) = self.release.get() {
+            // SAFETY: C promised a function that takes this.
+            unsafe { release(self.data.get()) };
+        }
+    }
 }
 
 impl keel_pool_options {
-    unsafe fn to_options(&self) -> Result<PoolOptions> {
-        let data = Shared(self.callback_data);
+    unsafe fn to_options(&self, shared: &Arc<CallbackData>) -> Result<PoolOptions> {
         let wrap = |callback: keel_thread_callback| {
-            let callback = callback?;
+            let (callback, shared) = (callback?, Arc::clone(shared));
             // SAFETY: C promised a function that takes these.
-            let call = move |index| unsafe { callback(c_index(index), data.get()) };
+            let call = move |index| unsafe { callback(c_index(index), shared.data.get()) };
             Some(Arc::new(call) as ThreadCallback)
         };
         // SAFETY: C promised that the pointers are valid.
@@ -135,14 +153,19 @@ pub unsafe extern "C" fn keel_pool_new(
 ) -> keel_status {
     guard(|| {
         // SAFETY: the caller's promise; the struct is valid for any bytes.
-        let (options, handle) = unsafe {
-            (
-                sized_options(options, "options")?.to_options()?,
-                output(pool, "pool")?,
-            )
-        };
+        let (given, handle) =
+            unsafe { (sized_options(options, "options")?, output(pool, "pool")?) };
+        let shared = Arc::new(CallbackData {
+            data: Shared(given.callback_data),
+            release: OnceLock::new(),
+        });
+        // SAFETY: as above.
+        let pool = Pool::new(unsafe { given.to_options(&shared) }?)?;
+        if let Some(release) = given.release_callback_data {
+            shared.release.get_or_init(|| release);
+        }
         handle.write(into_handle(keel_pool {
-            pool: Pool::new(options)?,
+            pool,
             is_owner: true,
         }));
         Ok(())

@@ -1,0 +1,154 @@
+// Launches and loops over lambdas. An exception in a body is rethrown on the caller, with its own
+// type; of several, the one from the lowest task id or index.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "core.hpp"
+#include "pool.hpp"
+
+namespace keel {
+
+// keel.h describes each value.
+enum class Schedule : keel_schedule {
+  kDynamic = KEEL_SCHEDULE_DYNAMIC,
+  kStatic = KEEL_SCHEDULE_STATIC,
+};
+
+// See keel_parallel_options. Setters chain: `Options().pool(pool).grain(64)`.
+class Options {
+ public:
+  Options() : raw_() { raw_.size = sizeof raw_; }
+
+  Options& pool(const Pool& pool) { return raw_.pool = pool.get(), *this; }
+  Options& max_threads(int count) { return raw_.max_threads = count, *this; }
+  Options& schedule(Schedule how) { return raw_.schedule = static_cast<keel_schedule>(how), *this; }
+  Options& grain(int64_t items) { return raw_.grain = items, *this; }
+
+  const keel_parallel_options* get() const { return &raw_; }
+
+ private:
+  keel_parallel_options raw_;
+};
+
+// One task of a launch.
+class Task {
+ public:
+  Task(int id, keel_parallel_env* env) : id_(id), env_(env) {}
+
+  int id() const { return id_; }
+  int count() const { return env_->num_task; }
+
+  // Waits for the launch's other tasks, and throws if the barrier is broken.
+  void barrier() const { check(keel_parallel_barrier(id_, env_)); }
+
+ private:
+  int id_;
+  keel_parallel_env* env_;
+};
+
+// How many threads the calling thread's launches have.
+inline int num_threads() { return keel_parallel_num_threads(); }
+
+namespace detail {
+
+// What a C callback is given as its data.
+template <class Body>
+struct Call {
+  Body& body;
+  Relay relay{};
+
+  template <class... Arguments>
+  static int run(void* data, int64_t rank, Arguments&&... arguments) {
+    Call& call = *static_cast<Call*>(data);
+    return call.relay.run([&] { call.body(arguments...); }, rank);
+  }
+};
+
+// Calls `body(begin, end, slot)`, or `body(begin, end)` if it has no use for the slot.
+template <class Body, class Corner>
+void call_with_slot(Body& body, const Corner& begin, const Corner& end, int slot) {
+  if constexpr (std::is_invocable_v<Body&, const Corner&, const Corner&, int>) {
+    body(begin, end, slot);
+  } else {
+    body(begin, end);
+  }
+}
+
+}  // namespace detail
+
+// Calls `body(task)` once for each of `num_task` tasks; 0 means one for each thread.
+template <class Body>
+void launch(int num_task, Body&& body, const Options& options = {}) {
+  using Call = detail::Call<Body>;
+  const keel_parallel_lambda run = [](int id, keel_parallel_env* env, void* data) {
+    return Call::run(data, id, Task(id, env));
+  };
+  Call call{body};
+  call.relay.check(keel_parallel_launch_with(options.get(), run, &call, num_task));
+}
+
+// Covers the indices from `begin` up to `end` once. The body takes `(index)`, `(begin, end)` or
+// `(begin, end, slot)`.
+template <class Body>
+void parallel_for(int64_t begin, int64_t end, Body&& body, const Options& options = {}) {
+  auto chunk = [&body](int64_t from, int64_t to, [[maybe_unused]] int slot) {
+    if constexpr (std::is_invocable_v<Body&, int64_t>) {
+      for (int64_t index = from; index < to; ++index) body(index);
+    } else {
+      detail::call_with_slot(body, from, to, slot);
+    }
+  };
+  using Call = detail::Call<decltype(chunk)>;
+  const keel_range_body run = [](int64_t from, int64_t to, int slot, void* data) {
+    return Call::run(data, from, from, to, slot);
+  };
+  Call call{chunk};
+  call.relay.check(keel_parallel_for(options.get(), begin, end, run, &call));
+}
+
+// Covers a box with tiles: `parallel_for_tiles({rows, columns}, {64, 64}, body)`. The body takes
+// `(begin, end)` or `(begin, end, slot)`, where the corners are `std::array<int64_t, Rank>`.
+template <size_t Rank, class Body>
+void parallel_for_tiles(const int64_t (&extents)[Rank], const int64_t (&tile)[Rank], Body&& body,
+                        const Options& options = {}) {
+  auto one_tile = [&body](const int64_t* from, const int64_t* to, int slot) {
+    std::array<int64_t, Rank> begin, end;
+    std::copy_n(from, Rank, begin.begin());
+    std::copy_n(to, Rank, end.begin());
+    detail::call_with_slot(body, begin, end, slot);
+  };
+  using Call = detail::Call<decltype(one_tile)>;
+  const keel_tile_body run = [](const int64_t* from, const int64_t* to, int slot, void* data) {
+    return Call::run(data, from[0], from, to, slot);
+  };
+  Call call{one_tile};
+  call.relay.check(keel_parallel_for_tiles(options.get(), extents, tile, Rank, run, &call));
+}
+
+// Reduces the indices from `begin` up to `end`, with the same bits for every thread count.
+// `fold(begin, end, identity)` gives a part's value, and `combine(left, right)` joins two.
+template <class T, class Fold, class Combine>
+T parallel_reduce(int64_t begin, int64_t end, T identity, Fold&& fold, Combine&& combine,
+                  const Options& options = {}) {
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 16,
+                "Keel copies the value as bytes, aligned to 16");
+  auto step = [&](T& value, const T* next, int64_t from, int64_t to) {
+    value = next ? static_cast<T>(combine(value, *next)) : static_cast<T>(fold(from, to, value));
+  };
+  using Call = detail::Call<decltype(step)>;
+  const keel_reduce_body run_fold = [](int64_t from, int64_t to, int, void* value, void* data) {
+    return Call::run(data, from, *static_cast<T*>(value), nullptr, from, to);
+  };
+  const keel_reduce_combiner run_combine = [](void* value, const void* next, void* data) {
+    return Call::run(data, 0, *static_cast<T*>(value), static_cast<const T*>(next), 0, 0);
+  };
+  Call call{step};
+  call.relay.check(keel_parallel_reduce(options.get(), begin, end, run_fold, run_combine, &call,
+                                        &identity, sizeof identity));
+  return identity;
+}
+
+}  // namespace keel

@@ -1,0 +1,186 @@
+"""Launches and loops.
+
+A body is a Python callable, or a native function with the signature that keel.h gives: a cffi or
+ctypes function pointer, or a numba `cfunc`. A native body runs without the GIL and gets `data`, a
+pointer, an address or a contiguous buffer. An exception in a Python body reaches the caller.
+"""
+
+import ctypes
+import enum
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeVar, cast
+
+from keel._native import Relay, check, ffi, lib
+from keel.pool import Pool
+
+T = TypeVar("T")
+# The base of every ctypes function pointer, which has no public name.
+_CTYPES_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]
+
+
+class Schedule(enum.IntEnum):
+    """How a loop's items reach its threads; keel.h describes each."""
+
+    DYNAMIC = lib.KEEL_SCHEDULE_DYNAMIC
+    STATIC = lib.KEEL_SCHEDULE_STATIC
+
+
+class Task:
+    """One task of a launch: number `id` of `count`."""
+
+    def __init__(self, id: int, env: Any) -> None:
+        self.id = id
+        self.count: int = env.num_task
+        self._env = env
+
+    def barrier(self) -> None:
+        """Waits for the launch's other tasks, and raises `Error` if the barrier is broken."""
+        check(lib.keel_parallel_barrier(self.id, self._env))
+
+
+def launch(
+    body: Callable[..., object],
+    num_task: int = 0,
+    *,
+    data: object = None,
+    pool: Pool | None = None,
+    max_threads: int = 0,
+) -> None:
+    """Calls `body(task)` once for each task; 0 tasks means one for each thread."""
+    call = _Call(pool, max_threads)
+    run = call.body(
+        "keel_parallel_lambda",
+        body,
+        data,
+        lambda id, env, _: call.run(body, Task(id, env), rank=id),
+    )
+    call.check(lib.keel_parallel_launch_with(call.options, *run, num_task))
+
+
+def parallel_for(
+    begin: int,
+    end: int,
+    body: Callable[..., object],
+    *,
+    data: object = None,
+    pool: Pool | None = None,
+    max_threads: int = 0,
+    schedule: Schedule = Schedule.DYNAMIC,
+    grain: int = 0,
+) -> None:
+    """Calls `body(begin, end, slot)` for chunks that cover the range once."""
+    call = _Call(pool, max_threads, schedule, grain)
+    run = call.body(
+        "keel_range_body",
+        body,
+        data,
+        lambda low, high, slot, _: call.run(body, low, high, slot, rank=low),
+    )
+    call.check(lib.keel_parallel_for(call.options, begin, end, *run))
+
+
+def parallel_for_tiles(
+    extents: Sequence[int],
+    tile: Sequence[int],
+    body: Callable[..., object],
+    *,
+    data: object = None,
+    pool: Pool | None = None,
+    max_threads: int = 0,
+    schedule: Schedule = Schedule.DYNAMIC,
+    grain: int = 0,
+) -> None:
+    """Calls `body(begin, end, slot)` for each tile of a box; the corners are tuples."""
+    rank = len(extents)
+    if len(tile) != rank:
+        raise ValueError(f"there are {rank} extents but {len(tile)} tile sizes")
+
+    def one_tile(low: Any, high: Any, slot: int, _: object) -> int:
+        return call.run(body, tuple(low[0:rank]), tuple(high[0:rank]), slot, rank=low[0])
+
+    call = _Call(pool, max_threads, schedule, grain)
+    run = call.body("keel_tile_body", body, data, one_tile)
+    call.check(lib.keel_parallel_for_tiles(call.options, list(extents), list(tile), rank, *run))
+
+
+def parallel_reduce(
+    begin: int,
+    end: int,
+    identity: T,
+    fold: Callable[..., Any],
+    combine: Callable[..., Any],
+    *,
+    data: object = None,
+    pool: Pool | None = None,
+    max_threads: int = 0,
+    schedule: Schedule = Schedule.DYNAMIC,
+    grain: int = 0,
+) -> T:
+    """Reduces a range, with the same bits for every thread count.
+
+    In Python, `fold(begin, end)` gives a part's value and `combine(left, right)` joins two. For
+    native functions `identity` is a writable buffer, which receives the result and is returned.
+    """
+    is_native = _native_pointer(fold) is not None
+    if is_native != (_native_pointer(combine) is not None):
+        raise TypeError("fold and combine must both be native, or both be Python callables")
+    parts: dict[int, T] = {}
+
+    def fold_part(low: int, high: int, *_: object) -> int:
+        return call.run(lambda: parts.update({low: fold(low, high)}), rank=low)
+
+    call = _Call(pool, max_threads, schedule, grain)
+    run_fold, pointer = call.body("keel_reduce_body", fold, data, fold_part)
+    run_combine, _ = call.body("keel_reduce_combiner", combine, data, lambda *_: 0)
+    value = ffi.from_buffer(identity if is_native else bytearray(1), require_writable=True)
+    call.check(
+        lib.keel_parallel_reduce(
+            call.options, begin, end, run_fold, run_combine, pointer, value, len(value)
+        )
+    )
+    return reduce(combine, (parts[low] for low in sorted(parts))) if parts else identity
+
+
+class _Call(Relay):
+    """The options and callbacks of one launch or loop."""
+
+    def __init__(
+        self, pool: Pool | None, max_threads: int, schedule: int = 0, grain: int = 0
+    ) -> None:
+        super().__init__()
+        # Held here, so that closing the pool meanwhile frees it only afterwards.
+        self._pool = ffi.NULL if pool is None else pool._pointer
+        fields = [ffi.sizeof("keel_parallel_options"), self._pool, max_threads, schedule, grain]
+        self.options = ffi.new("keel_parallel_options *", fields)
+
+    def body(
+        self, ctype: str, body: object, data: object, trampoline: Callable[..., int]
+    ) -> tuple[Any, Any]:
+        """The function and data to give to C. A Python body is reached through `trampoline`."""
+        if (native := _native_pointer(body)) is not None:
+            return ffi.cast(ctype, native), _data_pointer(data)
+        if not callable(body):
+            raise TypeError(f"the body must be callable, not {type(body).__name__}")
+        if data is not None:
+            raise TypeError("data is for a native body; a Python one can use a closure")
+        return self.callback(ctype, trampoline), ffi.NULL
+
+
+def _native_pointer(function: Any) -> Any:
+    if isinstance(function, ffi.CData):
+        return function
+    # A numba cfunc has a ctypes twin.
+    function = getattr(function, "ctypes", function)
+    if isinstance(function, _CTYPES_FUNCTION):
+        return ctypes.cast(cast(Any, function), ctypes.c_void_p).value or 0
+    return None
+
+
+def _data_pointer(data: object) -> Any:
+    if isinstance(data, ctypes.c_void_p | ctypes._Pointer):
+        # These are buffers too, but of the pointer and not of what it points to.
+        data = ctypes.cast(data, ctypes.c_void_p).value
+    if data is None or isinstance(data, int | ffi.CData):
+        return ffi.cast("void *", 0 if data is None else data)
+    return ffi.from_buffer(data)

@@ -1,0 +1,108 @@
+"""Pools, and the calling thread's choice of pool and thread limit."""
+
+import contextlib
+import enum
+from collections.abc import Iterator, Sequence
+
+from keel._native import Handle, c_text, check, ffi, lib, output_of, take_text
+
+
+class Placement(enum.IntEnum):
+    """Where a pool's threads run; keel.h describes each. The numbers are TVM's."""
+
+    UNBOUND = lib.KEEL_PLACEMENT_UNBOUND
+    BIG = lib.KEEL_PLACEMENT_BIG
+    LITTLE = lib.KEEL_PLACEMENT_LITTLE
+    ONE_PER_THREAD = lib.KEEL_PLACEMENT_ONE_PER_THREAD
+    SHARED = lib.KEEL_PLACEMENT_SHARED
+
+
+class WaitPolicy(enum.IntEnum):
+    """What a pool's threads do while they have nothing to run; keel.h describes each."""
+
+    DEFAULT = lib.KEEL_WAIT_DEFAULT
+    ADAPTIVE = lib.KEEL_WAIT_ADAPTIVE
+    ACTIVE = lib.KEEL_WAIT_ACTIVE
+    PASSIVE = lib.KEEL_WAIT_PASSIVE
+
+
+class Pool(Handle):
+    """A pool of threads, whose workers are joined when it is closed or collected."""
+
+    def __init__(
+        self,
+        num_threads: int = 0,
+        *,
+        placement: Placement = Placement.UNBOUND,
+        cpus: Sequence[int] = (),
+        wait_policy: WaitPolicy = WaitPolicy.DEFAULT,
+        stack_size: int = 0,
+        name: str = "keel",
+    ) -> None:
+        # A struct does not keep what it points to alive; this does.
+        fields = {
+            "size": ffi.sizeof("keel_pool_options"),
+            "num_threads": num_threads,
+            "placement": placement,
+            "cpus": ffi.new("uint32_t[]", list(cpus)),
+            "cpu_count": len(cpus),
+            "wait_policy": wait_policy,
+            "stack_size": stack_size,
+            "name": ffi.new("char[]", c_text(name, "name")),
+        }
+        options = ffi.new("keel_pool_options *", fields)
+        super().__init__(output_of("keel_pool *", lib.keel_pool_new, options), lib.keel_pool_free)
+
+    @property
+    def num_threads(self) -> int:
+        """How many threads a launch can use, counting its caller."""
+        return int(lib.keel_pool_num_threads(self._pointer))
+
+    @contextlib.contextmanager
+    def as_current(self) -> Iterator[None]:
+        """Makes it the calling thread's current pool, for TVM's kernels too, inside a `with`."""
+        previous = output_of("keel_pool *", lib.keel_pool_set_current, self._pointer)
+        try:
+            yield
+        finally:
+            check(lib.keel_pool_set_current(previous, ffi.NULL))
+            check(lib.keel_pool_free(previous))
+
+
+def describe(pool: Pool | None = None) -> str:
+    """How many threads `pool`, or the current pool, has, why, and where they run."""
+    pointer = ffi.NULL if pool is None else pool._pointer
+    return take_text(output_of("char *", lib.keel_pool_describe, pointer))
+
+
+def num_threads() -> int:
+    """How many threads the calling thread's launches have, counting the caller."""
+    return int(lib.keel_parallel_num_threads())
+
+
+def set_thread_limit(limit: int) -> int:
+    """Limits the calling thread's launches to `limit` threads, and returns the previous limit.
+
+    0 means no limit.
+    """
+    return int(output_of("int", lib.keel_parallel_set_thread_limit, limit))
+
+
+@contextlib.contextmanager
+def thread_limit(limit: int) -> Iterator[None]:
+    """`set_thread_limit` inside a `with`."""
+    previous = set_thread_limit(limit)
+    try:
+        yield
+    finally:
+        set_thread_limit(previous)
+
+
+def configure(mode: Placement, num_threads: int = 0, cpus: Sequence[int] = ()) -> None:
+    """Gives the calling thread a pool of its own, and confines the thread to the same CPUs."""
+    check(lib.keel_parallel_configure(mode, num_threads, list(cpus), len(cpus)))
+
+
+def reset() -> None:
+    """Undoes `configure`."""
+    check(lib.keel_parallel_reset())

@@ -1,0 +1,33 @@
+"""Lets threadpoolctl see and limit Keel's threads."""
+
+import functools
+
+import threadpoolctl
+
+
+class KeelController(threadpoolctl.LibController):  # type: ignore[misc]
+    """Reads and sets the calling thread's limit, in each copy of Keel that is loaded."""
+
+    user_api = "keel"
+    internal_api = "keel"
+    # The second is the name of the copy in the wheel.
+    filename_prefixes = ("libkeel.so", "lib_cffi.so")
+    check_symbols = ("keel_parallel_set_thread_limit",)
+
+    def get_num_threads(self) -> int:
+        return int(self.dynlib.keel_parallel_num_threads())
+
+    def set_num_threads(self, num_threads: int) -> None:
+        # threadpoolctl restores by setting the old count, which must not cap a larger pool later.
+        is_lower = num_threads < self.dynlib.keel_pool_num_threads(None)
+        self.dynlib.keel_parallel_set_thread_limit(max(num_threads, 0) if is_lower else 0, None)
+
+    def get_version(self) -> str:
+        version = self.dynlib.keel_version()
+        return f"{version // 1_000_000}.{version // 1000 % 1000}.{version % 1000}"
+
+
+@functools.cache
+def register() -> None:
+    """Makes `threadpool_info` list Keel, and `threadpool_limits` apply to it."""
+    threadpoolctl.register(KeelController)
