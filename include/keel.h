@@ -181,8 +181,11 @@ typedef struct keel_pool_options {
   keel_thread_callback on_thread_start;
   // Runs on each thread as it exits.
   keel_thread_callback on_thread_exit;
-  // For both callbacks; it must be valid until the pool's threads have exited.
+  // For both callbacks.
   void *callback_data;
+  // Gets `callback_data`, on any thread, once neither callback can run again.
+  // It is not called if `keel_pool_new` fails, and may not be in a forked child.
+  void (*release_callback_data)(void *data);
 } keel_pool_options;
 
 // A job. It returns 0, or any other code to fail.
@@ -344,13 +347,6 @@ typedef struct keel_graph_node {
   size_t effect_count;
 } keel_graph_node;
 
-// Fills in `block`, which has one zeroed item for each dimension of the block shape. `arguments`
-// is the grid position followed by the prefetch arguments. Calls may be concurrent.
-typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
-                                         size_t argument_count,
-                                         int64_t *block,
-                                         void *data);
-
 // A setting that `keel_allocator_get_uint64` reads.
 typedef int32_t keel_allocator_uint64_key;
 
@@ -386,6 +382,13 @@ typedef struct keel_allocator_hook {
   // Passed to each of the three.
   void *data;
 } keel_allocator_hook;
+
+// Fills in `block`, which has one zeroed item for each dimension of the block shape. `arguments`
+// is the grid position followed by the prefetch arguments. Calls may be concurrent.
+typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
+                                         size_t argument_count,
+                                         int64_t *block,
+                                         void *data);
 
 // Success.
 #define KEEL_OK 0
@@ -699,7 +702,8 @@ keel_status keel_pool_new(const struct keel_pool_options *options, struct keel_p
 // Gives up a reference; NULL is ignored. For the one that `keel_pool_new` gave, it first waits
 // for the pool's jobs, queued ones included; inside the pool's own tasks, jobs or threads that is
 // an error, and the handle stays valid. The workers are joined when the last reference goes, and
-// being a thread's current pool counts as one.
+// being a thread's current pool counts as one. A forked child cannot give up the references of the
+// threads and jobs that it lost, so there the workers of such a pool stay until it exits.
 keel_status keel_pool_free(struct keel_pool *pool);
 
 // Makes `pool` the calling thread's current pool, which its launches and TVM's kernels use; NULL
@@ -1056,58 +1060,6 @@ keel_status keel_graph_explain(const struct keel_graph *a,
 // have the same one on every machine and in every release. It is not a cryptographic hash.
 keel_status keel_graph_fingerprint(const struct keel_graph *graph, uint8_t *fingerprint);
 
-// Makes a spec of up to 1,024 dimensions. With a NULL `index_map` it gives the first block at every
-// grid position. If the call succeeds, `release` (which may be NULL) gets `data` once nothing can
-// call `index_map` any more, on the thread that brought that about.
-keel_status keel_block_spec_new(const int64_t *shape,
-                                size_t rank,
-                                keel_block_spec_index_map index_map,
-                                void *data,
-                                void (*release)(void *data),
-                                const struct keel_block_spec **spec);
-
-// The marker for an operand that has no blocks, which is not the same as an absent spec. It is
-// always the same pointer, and freeing it does nothing.
-const struct keel_block_spec *keel_block_spec_marker(void);
-
-// Frees a spec. Those that were made from it live on.
-void keel_block_spec_free(const struct keel_block_spec *spec);
-
-// How many dimensions the block shape has. The marker has none.
-size_t keel_block_spec_rank(const struct keel_block_spec *spec);
-
-// The block shape, borrowed for as long as `spec` lives; NULL if it has no dimensions.
-const int64_t *keel_block_spec_shape(const struct keel_block_spec *spec);
-
-// Writes the position of the block that is seen at position `grid`, of up to 1,024 dimensions.
-// `block_rank` is the room in `block`, and must be the spec's rank.
-keel_status keel_block_spec_block_at(const struct keel_block_spec *spec,
-                                     const int64_t *grid,
-                                     size_t grid_rank,
-                                     int64_t *block,
-                                     size_t block_rank);
-
-// Gives a spec whose index map gets `extra` after the grid position, and before any arguments that
-// were bound earlier, up to 1,024 in all. NULL, the marker and a spec with no index map come back
-// as the same pointer. Either way, pass `bound` to `keel_block_spec_free` as well as `spec`.
-keel_status keel_block_spec_with_prefetch(const struct keel_block_spec *spec,
-                                          const int64_t *extra,
-                                          size_t extra_count,
-                                          const struct keel_block_spec **bound);
-
-// Stores NULL in both lists at each position where the spec is the marker, and leaves the rest:
-// an absent spec keeps its value. The lists have one length, of at most 2^20. Nothing is freed.
-keel_status keel_block_spec_filter(void **values,
-                                   size_t value_count,
-                                   const struct keel_block_spec **specs,
-                                   size_t spec_count);
-
-// `TVMBackendParallelLaunch`, to register with TVM beside `keel_parallel_barrier`; libkeel_tvm.so
-// exports both under TVM's names. It is `keel_parallel_launch` with TVM's way to fail: it returns
-// -1, and if tvm-ffi is loaded the calling thread has a raised error. That is the failed task's
-// own, or else a `RuntimeError` with the text of `keel_last_error()`.
-int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
-
 // The process-wide settings, which last as long as the process. The first call reads the first of
 // `PYTORCH_CUDA_ALLOC_CONF`, `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` that is set. What
 // is wrong there goes to stderr at the first read or apply: a bad value leaves the defaults, and
@@ -1212,6 +1164,58 @@ keel_status keel_allocator_tokens_bool(const struct keel_allocator_tokens *token
 keel_status keel_allocator_tokens_skip_key(const struct keel_allocator_tokens *tokens,
                                            size_t index,
                                            size_t *last);
+
+// Makes a spec of up to 1,024 dimensions. With a NULL `index_map` it gives the first block at every
+// grid position. If the call succeeds, `release` (which may be NULL) gets `data` once nothing can
+// call `index_map` any more, on the thread that brought that about.
+keel_status keel_block_spec_new(const int64_t *shape,
+                                size_t rank,
+                                keel_block_spec_index_map index_map,
+                                void *data,
+                                void (*release)(void *data),
+                                const struct keel_block_spec **spec);
+
+// The marker for an operand that has no blocks, which is not the same as an absent spec. It is
+// always the same pointer, and freeing it does nothing.
+const struct keel_block_spec *keel_block_spec_marker(void);
+
+// Frees a spec. Those that were made from it live on.
+void keel_block_spec_free(const struct keel_block_spec *spec);
+
+// How many dimensions the block shape has. The marker has none.
+size_t keel_block_spec_rank(const struct keel_block_spec *spec);
+
+// The block shape, borrowed for as long as `spec` lives; NULL if it has no dimensions.
+const int64_t *keel_block_spec_shape(const struct keel_block_spec *spec);
+
+// Writes the position of the block that is seen at position `grid`, of up to 1,024 dimensions.
+// `block_rank` is the room in `block`, and must be the spec's rank.
+keel_status keel_block_spec_block_at(const struct keel_block_spec *spec,
+                                     const int64_t *grid,
+                                     size_t grid_rank,
+                                     int64_t *block,
+                                     size_t block_rank);
+
+// Gives a spec whose index map gets `extra` after the grid position, and before any arguments that
+// were bound earlier, up to 1,024 in all. NULL, the marker and a spec with no index map come back
+// as the same pointer. Either way, pass `bound` to `keel_block_spec_free` as well as `spec`.
+keel_status keel_block_spec_with_prefetch(const struct keel_block_spec *spec,
+                                          const int64_t *extra,
+                                          size_t extra_count,
+                                          const struct keel_block_spec **bound);
+
+// Stores NULL in both lists at each position where the spec is the marker, and leaves the rest:
+// an absent spec keeps its value. The lists have one length, of at most 2^20. Nothing is freed.
+keel_status keel_block_spec_filter(void **values,
+                                   size_t value_count,
+                                   const struct keel_block_spec **specs,
+                                   size_t spec_count);
+
+// `TVMBackendParallelLaunch`, to register with TVM beside `keel_parallel_barrier`; libkeel_tvm.so
+// exports both under TVM's names. It is `keel_parallel_launch` with TVM's way to fail: it returns
+// -1, and if tvm-ffi is loaded the calling thread has a raised error. That is the failed task's
+// own, or else a `RuntimeError` with the text of `keel_last_error()`.
+int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -106,7 +106,9 @@ FRESH_TEST(Tvm, TheLowestFailureIsRaisedAndTheOthersAreReleased) {
   const auto caller = [&] {
     for (int round = 0; round < 200; ++round) {
       const int first = round % 8;
-      const auto task = [&](int id, auto) { return id < first ? 0 : ffi.Raise(std::to_string(id)); };
+      const auto task = [&](int id, auto) {
+        return id < first ? 0 : ffi.Raise(std::to_string(id));
+      };
       ASSERT_EQ(Launch(8, task), -1);
       ASSERT_EQ(ffi.TakeRaised(), "ValueError: " + std::to_string(first));
       ASSERT_EQ(Launch(8, [](int, auto) { return 0; }), 0);
@@ -241,7 +243,8 @@ FRESH_TEST(TvmPlacement, ARequestThatCannotBeMetGetsOneLineAndChangesNothing) {
   expect_ignored("is -1", [] { Configure(ThreadGroup::kBig, -1, {}); });
   expect_ignored("is empty", [] { Configure(ThreadGroup::kShareAllCore, 2, {}); });
   expect_ignored("CPU 99999", [] { Configure(ThreadGroup::kShareAllCore, 2, {0, 99999}); });
-  expect_ignored("inside a task", [] { Launch(1, [](int, auto) { return ResetThreadPool(), 0; }); });
+  expect_ignored("inside a task",
+                 [] { Launch(1, [](int, auto) { return ResetThreadPool(), 0; }); });
 }
 
 }  // namespace

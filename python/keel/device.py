@@ -6,7 +6,18 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
-from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, take_text
+from keel._native import (
+    Error,
+    Status,
+    borrowed_text,
+    c_text,
+    check,
+    ffi,
+    lib,
+    output_of,
+    owned,
+    take_text,
+)
 
 
 class DeviceClass(enum.IntEnum):
@@ -47,7 +58,7 @@ class DeviceName:
     def __init__(self, text: str) -> None:
         encoded = c_text(text, "the device name")
         parsed = output_of("keel_device_name *", lib.keel_device_name_parse, encoded)
-        self._adopt(ffi.gc(parsed, lib.keel_device_name_free))
+        self._adopt(owned(parsed, lib.keel_device_name_free))
 
     def _adopt(self, pointer: Any) -> Self:
         self._pointer = pointer
@@ -90,7 +101,7 @@ class DeviceName:
         """The fields of both. With `soft`, a clash of types or indices unsets them."""
         inputs = self._pointer, _name_pointer(other), bool(soft)
         merged = output_of("keel_device_name *", lib.keel_device_name_merge, *inputs)
-        return object.__new__(DeviceName)._adopt(ffi.gc(merged, lib.keel_device_name_free))
+        return object.__new__(DeviceName)._adopt(owned(merged, lib.keel_device_name_free))
 
     def __str__(self) -> str:
         return take_text(output_of("char *", lib.keel_device_name_to_string, self._pointer))
@@ -120,7 +131,7 @@ class DeviceCache:
 
     def __init__(self) -> None:
         cache = output_of("keel_device_cache *", lib.keel_device_cache_new)
-        self._pointer = ffi.gc(cache, lib.keel_device_cache_free)
+        self._pointer = owned(cache, lib.keel_device_cache_free)
 
     def intern(self, text: str) -> int:
         """The id of `text`, which is added if it is new."""
@@ -151,7 +162,7 @@ class DeviceSet:
             raise TypeError("devices must be a collection of names or ids, not one str")
         self._cache = cache
         created = output_of("keel_device_set *", lib.keel_device_set_new, cache._pointer)
-        self._pointer = ffi.gc(created, lib.keel_device_set_free)
+        self._pointer = owned(created, lib.keel_device_set_free)
         # Calls run without the GIL, and one that changes a set needs it to itself.
         self._lock = threading.RLock()
         for device in devices:

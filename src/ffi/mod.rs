@@ -19,8 +19,8 @@ pub mod config;
 pub mod device;
 pub mod graph;
 
+pub mod allocator;
 pub mod block_spec;
 pub mod hosts;
-pub mod allocator;
 
 mod convert;

@@ -252,8 +252,8 @@ mod tests {
     #[test]
     fn a_panic_becomes_a_status_and_a_message() {
         assert_eq!(guard(|| panic!("at {}", 7)), KEEL_ERROR_INTERNAL);
-        // SAFETY: it is a C string, and no failure follows.
         assert_eq!(
+            // SAFETY: it is a C string, and no failure follows.
             unsafe { CStr::from_ptr(keel_last_error()) },
             c"a bug in Keel: at 7"
         );
@@ -266,8 +266,8 @@ mod tests {
         assert_eq!(message(&refuse), "too many");
         assert_eq!(message(&|| KEEL_ERROR_LIMIT), "");
         assert_eq!(message(&|| refuse() + 40), "");
-        // SAFETY: the argument is a C string.
         assert_eq!(
+            // SAFETY: the argument is a C string.
             message(&|| unsafe { keel_fail(c"why".as_ptr()) } + 40),
             "why"
         );

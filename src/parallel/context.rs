@@ -179,11 +179,11 @@ pub fn is_in_task() -> bool {
 /// Calls `use_it` with the innermost task that the calling thread is running; a job is none.
 #[inline]
 pub fn with_current_task<R>(use_it: impl FnOnce(Option<&Task<'_>>) -> R) -> R {
-    // SAFETY: a task outlives its frame, and `use_it` cannot keep the reference.
     with_thread(|thread| {
         use_it(
             thread
                 .frame()
+                // SAFETY: a task outlives its frame, and `use_it` cannot keep the reference.
                 .and_then(|frame| unsafe { frame.task.as_ref() }),
         )
     })

@@ -96,14 +96,17 @@ where
         .into());
     }
     let fits = size_of::<F>() <= size_of::<Captures>() && align_of::<F>() <= align_of::<Captures>();
-    // SAFETY: a reference always fits, and `body` is `Sync` and outlives the launch.
-    let (tasks, outcome) = unsafe {
-        run(
-            options,
-            tasks,
-            if fits { erase(body) } else { erase(&body) },
-        )
+    let by_reference = &body;
+    // SAFETY: a reference always fits.
+    let body = unsafe {
+        if fits {
+            erase(body)
+        } else {
+            erase(by_reference)
+        }
     };
+    // SAFETY: the closure is `Sync`, and outlives the launch.
+    let (tasks, outcome) = unsafe { run(options, tasks, body) };
     match outcome {
         Outcome {
             failure: None,
@@ -165,8 +168,8 @@ where
             contain(|| task.panicked(panic));
         }
     };
-    // SAFETY: the launch's caller keeps what it bequeathed until its tasks have ended.
     contain(|| {
+        // SAFETY: the launch's caller keeps what it bequeathed until its tasks have ended.
         with_thread(|thread| unsafe { thread.run_as(task.inherited(), Some(task), run_body) })
     });
 }

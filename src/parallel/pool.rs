@@ -13,7 +13,7 @@ use crate::error::{Result, error};
 use crate::sys::fork::{self, PerProcess};
 use crate::sys::thread::ThreadGroup;
 use crate::sys::{self, ExitHook, affinity};
-use crate::topology::{self, Placement, Plan, ThreadCount};
+use crate::topology::{self, CpuSet, Placement, Plan, ThreadCount};
 
 static DEFAULT: PerProcess<Pool> = PerProcess::new();
 static RELEASE_CURRENT: ExitHook = ExitHook::new(|| drop(Pool::set_current(None)));
@@ -201,9 +201,20 @@ impl Shared {
             && !thread.is_on_share.replace(true)
             && thread.employer.get().0 == 0
         {
-            // The launch is right on any CPU, and has no way to report that it was slow.
-            drop(affinity::confine_current(self.spec.cpus()));
+            self.confine_caller();
         }
+    }
+
+    /// A launch is right on any CPU, so a failure here is not reported.
+    #[cold]
+    fn confine_caller(&self) {
+        let (own, share) = (affinity::current().unwrap_or_default(), self.spec.cpus());
+        let both: CpuSet = own.iter().filter(|&cpu| share.contains(cpu)).collect();
+        drop(affinity::confine_current(if both.is_empty() {
+            share
+        } else {
+            &both
+        }));
     }
 
     #[inline]

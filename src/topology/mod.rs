@@ -27,4 +27,4 @@ pub use crate::sys::affinity::CpuSet;
 pub use launcher::launcher_share;
 pub use machine::{Cpu, Topology};
 pub use placement::{Placement, Plan};
-pub use thread_count::{Budget, MAX_THREADS, ThreadCount, cpu_capacity, default_thread_count};
+pub use thread_count::{Budget, MAX_THREADS, ThreadCount, default_thread_count};

@@ -63,12 +63,6 @@ pub fn default_thread_count(cpus: &CpuSet) -> ThreadCount {
     requested().unwrap_or_else(|| machine_count(Path::new("/"), cpus))
 }
 
-/// How many threads can run at once on `cpus`, given the cgroup's quota; at least 1.
-pub fn cpu_capacity(cpus: &CpuSet) -> usize {
-    let quota = cpu_quota(Path::new("/"));
-    cpus.len().clamp(1, quota.unwrap_or(usize::MAX))
-}
-
 /// The count that the environment asks for.
 fn requested() -> Option<ThreadCount> {
     // Kept, so that a bad value is reported once however many pools there are.

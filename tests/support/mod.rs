@@ -121,14 +121,22 @@ pub fn command_within(seconds: u64, program: impl AsRef<OsStr>) -> Command {
 
 /// Runs `command`, fails the test if it fails, and returns its standard output.
 pub fn run(command: &mut Command) -> String {
+    // `Debug` would print the whole environment that `cc` sets, secrets included.
+    let is_keels = |name: &OsStr| name.as_encoded_bytes().starts_with(b"KEEL_");
+    let variables: Vec<_> = command
+        .get_envs()
+        .filter(|(name, _)| is_keels(name))
+        .collect();
+    let arguments: Vec<_> = command.get_args().collect();
+    let shown = format!("{variables:?} {:?} {arguments:?}", command.get_program());
     let output = command
         .output()
-        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        .unwrap_or_else(|error| panic!("{shown}: {error}"));
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(
         output.status.success(),
-        "{command:?}: {}\n{stdout}\n{stderr}",
+        "{shown}: {}\n{stdout}\n{stderr}",
         output.status
     );
     stdout

@@ -65,8 +65,8 @@ unsafe fn loop_options<'a>(options: *const keel_parallel_options) -> Result<Loop
         }
     };
     let grain = count(options.grain, "options.grain")? as u64;
-    // SAFETY: the caller's promise.
     Ok(LoopOptions {
+        // SAFETY: the caller's promise.
         launch: unsafe { options.to_options() }?,
         schedule,
         grain,

@@ -175,7 +175,8 @@ pub unsafe extern "C" fn keel_pool_new(
 /// Gives up a reference; NULL is ignored. For the one that `keel_pool_new` gave, it first waits
 /// for the pool's jobs, queued ones included; inside the pool's own tasks, jobs or threads that is
 /// an error, and the handle stays valid. The workers are joined when the last reference goes, and
-/// being a thread's current pool counts as one.
+/// being a thread's current pool counts as one. A forked child cannot give up the references of the
+/// threads and jobs that it lost, so there the workers of such a pool stay until it exits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_free(pool: *mut keel_pool) -> keel_status {
     guard(|| {
@@ -235,8 +236,8 @@ pub unsafe extern "C" fn keel_pool_get_current(pool: *mut *mut keel_pool) -> kee
 /// run at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int {
-    // SAFETY: the caller's promise.
     guard_or(1, || {
+        // SAFETY: the caller's promise.
         Ok(unsafe { keel_pool::with_or_current(pool, Pool::threads) } as c_int)
     })
 }
@@ -245,8 +246,8 @@ pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int 
 /// other thread: a launch's caller, and a spare thread that a barrier needed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_worker_index(pool: *const keel_pool) -> c_int {
-    // SAFETY: the caller's promise.
     guard_or(-1, || {
+        // SAFETY: the caller's promise.
         Ok(c_index(unsafe {
             keel_pool::with_or_current(pool, Pool::worker_index)
         }))

@@ -72,7 +72,11 @@ impl Launch<'_> {
 
     fn start_spare(&self, index: usize, spare: &Member) -> bool {
         self.slot.hold_for_drafted();
-        let started = self.crew.spawn(Role::Spare(index));
+        let address = std::ptr::from_ref(spare).expose_provenance();
+        let started = self.crew.spawn(Role::Spare(index), move |crew| {
+            // SAFETY: members live as long as the crew.
+            crew.run_spare(unsafe { &*std::ptr::with_exposed_provenance(address) });
+        });
         if !started {
             spare.set(State::Absent);
             self.slot.release_drafted();
@@ -99,12 +103,7 @@ impl Crew {
     }
 
     /// The whole life of a spare thread.
-    pub(super) fn run_spare(&self, index: usize) {
-        let me = self
-            .spares
-            .iter()
-            .nth(index)
-            .expect("a spare is listed before it starts");
+    fn run_spare(&self, me: &Member) {
         loop {
             self.answer_draft(me, None);
             let is_wanted = || me.state() != State::Idle || self.is_closing();

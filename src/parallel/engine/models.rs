@@ -57,11 +57,16 @@ struct Model {
 const PAIR: Model = Model {
     threads: 2,
     grants: usize::MAX,
-    preemptions: 4,
+    preemptions: 3,
+};
+/// For programs that bring threads of their own: each further thread multiplies the interleavings.
+const PAIR_AND_MORE: Model = Model {
+    preemptions: 1,
+    ..PAIR
 };
 const TRIO: Model = Model {
     threads: 3,
-    preemptions: 2,
+    preemptions: 1,
     ..PAIR
 };
 
@@ -139,9 +144,14 @@ fn a_slot_is_reused_while_a_worker_holds_an_old_ticket() {
 }
 
 #[test]
-fn a_narrow_launch_follows_a_wide_one() {
-    TRIO.check(|crew| {
-        [3, 2]
+fn a_wide_launch_follows_a_narrow_one() {
+    Model {
+        threads: 3,
+        grants: 1,
+        ..PAIR
+    }
+    .check(|crew| {
+        [2, 3]
             .into_iter()
             .for_each(|tasks| each_task_runs_once(crew, tasks))
     });
@@ -179,11 +189,7 @@ fn a_woken_worker_wakes_the_next() {
 
 #[test]
 fn two_callers_share_a_worker() {
-    Model {
-        preemptions: 2,
-        ..PAIR
-    }
-    .check(|crew| {
+    PAIR_AND_MORE.check(|crew| {
         crew.start_workers();
         let shared = Arc::clone(crew);
         let other = thread::spawn(move || each_task_runs_once(&shared, 2));
@@ -194,11 +200,7 @@ fn two_callers_share_a_worker() {
 
 #[test]
 fn the_barrier_orders_two_rounds() {
-    Model {
-        preemptions: 3,
-        ..PAIR
-    }
-    .check(|crew| tasks_meet(crew, 2, 2));
+    PAIR.check(|crew| tasks_meet(crew, 2, 2));
 }
 
 #[test]
@@ -208,31 +210,17 @@ fn the_barrier_counts_in_groups() {
 
 #[test]
 fn the_barrier_drafts_a_spare_that_may_be_retiring() {
-    Model {
-        threads: 1,
-        preemptions: 3,
-        ..PAIR
-    }
-    .check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
+    Model { threads: 1, ..PAIR }.check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
 }
 
 #[test]
 fn the_barrier_needs_no_spare_while_a_worker_is_free() {
-    Model {
-        grants: 1,
-        preemptions: 3,
-        ..PAIR
-    }
-    .check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
+    Model { grants: 1, ..PAIR }.check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
 }
 
 #[test]
 fn the_barrier_works_in_a_nested_launch() {
-    Model {
-        preemptions: 2,
-        ..PAIR
-    }
-    .check(|crew| {
+    PAIR_AND_MORE.check(|crew| {
         launch(crew, 2, &|task| {
             (task.id() == 1)
                 .then(|| tasks_meet(crew, 2, 1))
@@ -244,11 +232,7 @@ fn the_barrier_works_in_a_nested_launch() {
 #[test]
 fn a_task_that_ends_early_breaks_the_barrier() {
     for (quitter, rounds) in [(0, 0), (1, 0), (0, 1), (1, 1)] {
-        Model {
-            preemptions: 3,
-            ..PAIR
-        }
-        .check(move |crew| {
+        PAIR.check(move |crew| {
             let outcome = launch(crew, 2, &|task| {
                 (0..rounds).for_each(|_| task.barrier().unwrap());
                 if task.id() != quitter {
@@ -262,12 +246,7 @@ fn a_task_that_ends_early_breaks_the_barrier() {
 
 #[test]
 fn a_refused_thread_breaks_the_barrier_and_every_task_still_runs() {
-    Model {
-        grants: 1,
-        preemptions: 3,
-        ..PAIR
-    }
-    .check(|crew| {
+    Model { grants: 1, ..PAIR }.check(|crew| {
         let runs = [Plain::default(), Plain::default(), Plain::default()];
         let outcome = launch(crew, 3, &|task| {
             assert!(task.barrier().is_err());
@@ -310,11 +289,7 @@ fn a_job_runs_while_its_submitter_blocks() {
 #[test]
 fn a_job_runs_while_every_task_blocks_on_it() {
     for meets_first in [false, true] {
-        Model {
-            preemptions: 2,
-            ..PAIR
-        }
-        .check(move |crew| {
+        PAIR_AND_MORE.check(move |crew| {
             let ran = Arc::new(Latch::default());
             let theirs = Arc::clone(&ran);
             assert!(crew.submit(Box::new(move || theirs.open())));

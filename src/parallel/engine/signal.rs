@@ -18,8 +18,11 @@ impl Spin {
     #[inline]
     pub(super) fn until(self, mut ready: impl FnMut() -> bool) -> bool {
         const POLLS_PER_CLOCK_READ: u32 = 16;
+        if self.time == 0 {
+            return ready();
+        }
         let mut deadline = None;
-        while self.time != 0 {
+        loop {
             for _ in 0..if self.yields { 1 } else { POLLS_PER_CLOCK_READ } {
                 if ready() {
                     return true;
@@ -32,10 +35,9 @@ impl Spin {
             }
             let now = now();
             if now >= *deadline.get_or_insert(now + self.time) {
-                break;
+                return ready();
             }
         }
-        ready()
     }
 }
 

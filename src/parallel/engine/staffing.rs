@@ -60,13 +60,9 @@ impl Crew {
         self.staffing.is_complete.load(Acquire)
     }
 
-    pub(super) fn spawn(&self, role: Role) -> bool {
+    pub(super) fn spawn(&self, role: Role, life: impl FnOnce(&Crew) + Send + 'static) -> bool {
         let crew = self.me.upgrade().expect("the caller holds a reference");
-        let body = move || match role {
-            Role::Worker(number) => Worker::new(&crew, number).run(),
-            Role::Spare(index) => crew.run_spare(index),
-        };
-        (self.staffing.spawn)(role, Box::new(body))
+        (self.staffing.spawn)(role, Box::new(move || life(&crew)))
     }
 
     #[cold]
@@ -91,7 +87,9 @@ impl Crew {
                 _ => return true,
             }
         }
-        let started = self.spawn(Role::Worker(number));
+        let started = self.spawn(Role::Worker(number), move |crew| {
+            Worker::new(crew, number).run()
+        });
         // The thread does the same, whichever gets there first.
         worker.change(
             State::Starting,
