@@ -1217,6 +1217,13 @@ keel_status keel_block_spec_filter(void **values,
 // own, or else a `RuntimeError` with the text of `keel_last_error()`.
 int keel_tvm_launch(keel_parallel_lambda lambda, void *cdata, int num_task);
 
+// Runs OpenBLAS's threaded calls on each caller's current pool, for the rest of the process, and
+// lowers OpenBLAS's thread count to the size of the calling thread's. `library` is the soname or
+// path of a loaded library that is or links a shared OpenBLAS; NULL means the program. A BLAS that
+// is not OpenBLAS 0.3.28 or later, built for pthreads, gives `KEEL_ERROR_UNSUPPORTED`. After any
+// failure it goes on with its own threads. Call it while no thread is in that OpenBLAS.
+keel_status keel_openblas_install(const char *library);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

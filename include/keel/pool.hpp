@@ -69,6 +69,9 @@ class Pool {
     return Pool(Owned(detail::output_of<keel_pool*>(keel_pool_get_current)));
   }
 
+  // Another reference, which keeps the pool's workers after this one has gone.
+  Pool share() const;
+
   int num_threads() const { return keel_pool_num_threads(get()); }
 
   // Which of the pool's workers the calling thread is, or -1.
@@ -120,6 +123,11 @@ class PoolScope {
  private:
   detail::Handle<keel_pool, keel_pool_free> previous_;
 };
+
+inline Pool Pool::share() const {
+  const PoolScope scope(*this);
+  return current();
+}
 
 // Limits the calling thread's launches to `limit` threads until the end of the scope.
 class ThreadLimit {

@@ -1,11 +1,12 @@
 //! Running other libraries on Keel's pool.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
-use super::convert::{count, required};
+use super::convert::{count, optional_text, required};
 use super::parallel::launch::{Shared, keel_parallel_lambda};
-use super::status::{KEEL_OK, guard, keel_last_error};
-use crate::hosts::tvm;
+use super::status::{KEEL_OK, guard, keel_last_error, keel_status};
+use crate::hosts::{openblas, tvm};
+use crate::text::MAX_NAME_BYTES;
 
 /// `TVMBackendParallelLaunch`, to register with TVM beside `keel_parallel_barrier`; libkeel_tvm.so
 /// exports both under TVM's names. It is `keel_parallel_launch` with TVM's way to fail: it returns
@@ -35,4 +36,20 @@ pub unsafe extern "C" fn keel_tvm_launch(
     // SAFETY: it is a C string, and lasts until this thread's next failure.
     tvm::raise(raised, unsafe { CStr::from_ptr(keel_last_error()) });
     -1
+}
+
+/// Runs OpenBLAS's threaded calls on each caller's current pool, for the rest of the process, and
+/// lowers OpenBLAS's thread count to the size of the calling thread's. `library` is the soname or
+/// path of a loaded library that is or links a shared OpenBLAS; NULL means the program. A BLAS that
+/// is not OpenBLAS 0.3.28 or later, built for pthreads, gives `KEEL_ERROR_UNSUPPORTED`. After any
+/// failure it goes on with its own threads. Call it while no thread is in that OpenBLAS.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_openblas_install(library: *const c_char) -> keel_status {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let name = unsafe {
+            optional_text(library, "library", MAX_NAME_BYTES)?.map(|_| CStr::from_ptr(library))
+        };
+        openblas::install(name)
+    })
 }

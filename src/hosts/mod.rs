@@ -1,3 +1,4 @@
 //! What other libraries need to run on Keel's pool.
 
+pub mod openblas;
 pub mod tvm;

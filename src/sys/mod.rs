@@ -7,6 +7,7 @@ mod exit_hook;
 pub(crate) mod float_mode;
 pub(crate) mod fork;
 pub(crate) mod futex;
+pub(crate) mod library;
 pub(crate) mod symbols;
 pub(crate) mod thread;
 mod writer_lock;

@@ -9,6 +9,7 @@ mod cpp;
 mod device;
 mod library;
 mod loops;
+mod openblas;
 mod parallel;
 mod placement;
 mod soak;

@@ -1,0 +1,106 @@
+//! OpenBLAS's threads callback, which gets an array of jobs and picks a thread number for each.
+//!
+//! - The jobs spin on each other, so they meet at a barrier first, which gives each a thread.
+//! - A number selects a process-wide scratch buffer, so calls take turns, as they do for OpenBLAS's
+//!   own threads. Spinning jobs of two calls at once would only fight for the cores.
+//! - A number also selects the mailbox of one of OpenBLAS's own threads, which its LU factorisation
+//!   still uses. Those count up from 0, so jobs count down from the highest.
+
+mod api;
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
+
+use self::api::{Callback, OpenBlas, RunJob};
+use crate::error::{Result, error};
+use crate::parallel::{self, Options, Task};
+use crate::sys::{self, WriterLock};
+
+const MAX_COPIES: usize = 4;
+
+/// The callback has no argument to tell copies of OpenBLAS apart, so each gets its own.
+const CALLBACKS: [Callback; MAX_COPIES] = [run::<0>, run::<1>, run::<2>, run::<3>];
+static COPIES: [OnceBox<OpenBlas>; MAX_COPIES] = [const { OnceBox::new() }; MAX_COPIES];
+static TURN: WriterLock = WriterLock::new();
+
+/// Runs the threaded calls of an OpenBLAS on each caller's current pool, and lowers its thread count
+/// to the calling thread's pool's. `library` is the soname or path of a loaded library that is or
+/// links OpenBLAS; `None` means the program.
+pub fn install(library: Option<&CStr>) -> Result<()> {
+    let blas = OpenBlas::linked_by(library)?;
+    // SAFETY: it only reads a variable.
+    let threads =
+        unsafe { (blas.get_num_threads)() }.min(parallel::Pool::current().threads() as c_int);
+    if blas.own_workers + threads > blas.max_threads {
+        return Err(error!(
+            Limit,
+            "OpenBLAS has room for {} threads and has started {}, so {threads} of Keel's do not fit; \
+             set OPENBLAS_NUM_THREADS to {} or less before it is loaded",
+            blas.max_threads,
+            blas.own_workers,
+            blas.max_threads / 2
+        ));
+    }
+    let copy = (COPIES
+        .iter()
+        .position(|copy| copy.get_or_init(|| Box::new(blas)).is(&blas)))
+    .ok_or_else(|| {
+        error!(
+            Limit,
+            "{MAX_COPIES} copies of OpenBLAS already run on Keel, which is the limit"
+        )
+    })?;
+    let _turn = TURN.lock();
+    // SAFETY: the count is no higher than it was, and the callback's copy is in place.
+    unsafe {
+        (blas.set_num_threads)(threads);
+        (blas.set_callback)(Some(CALLBACKS[copy]));
+    }
+    Ok(())
+}
+
+/// # Safety
+/// Only the OpenBLAS in `COPIES[COPY]` calls it.
+unsafe extern "C" fn run<const COPY: usize>(
+    _wait: c_int,
+    run_job: RunJob,
+    count: c_int,
+    job_size: usize,
+    jobs: *mut c_void,
+    argument: c_int,
+) {
+    let Some(blas) = COPIES[COPY].get().filter(|_| count > 0) else {
+        return;
+    };
+    let first_job = AtomicPtr::new(jobs);
+    let task = |task: &Task<'_>| {
+        task.barrier()?;
+        let number = blas.max_threads - 1 - task.id() as c_int;
+        // SAFETY: there is a job for each task, no more than `max_threads`, and it is this call's turn.
+        unsafe {
+            run_job(
+                number,
+                first_job.load(Relaxed).byte_add(task.id() * job_size),
+                argument,
+            )
+        };
+        Result::Ok(())
+    };
+    let launched = {
+        let _turn = TURN.lock();
+        parallel::launch::<_, crate::Error>(Options::default(), count as usize, task)
+    };
+    if let Err(cause) = launched {
+        // The jobs can neither fail nor run one by one, and OpenBLAS still has its threads.
+        sys::log(format_args!(
+            "OpenBLAS goes back to its own threads: {cause}"
+        ));
+        // SAFETY: the barrier broke for every task, so no job has run.
+        unsafe {
+            (blas.set_callback)(None);
+            (blas.exec_blas)(count.into(), jobs);
+        }
+    }
+}
