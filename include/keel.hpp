@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #pragma once
 
+#include "keel/allocator.hpp"
 #include "keel/config.hpp"
 #include "keel/core.hpp"
 #include "keel/device.hpp"

@@ -11,7 +11,7 @@ constexpr uint64_t kMiB = 1 << 20;
 
 inline std::string Canonical(const keel_allocator* allocator) {
   char* text = nullptr;
-  EXPECT_OK(keel_allocator_canonical(allocator, &text));
+  EXPECT_OK(keel_allocator_to_string(allocator, &text));
   return TakeText(text);
 }
 

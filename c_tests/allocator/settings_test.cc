@@ -241,8 +241,8 @@ TEST_F(Allocator, BadArgumentsAreRefused) {
   EXPECT_TRUE(is_null(keel_allocator_apply(allocator, nullptr)));
   EXPECT_TRUE(is_null(keel_allocator_last_applied(nullptr, &text)));
   EXPECT_TRUE(is_null(keel_allocator_last_applied(allocator, nullptr)));
-  EXPECT_TRUE(is_null(keel_allocator_canonical(nullptr, &text)));
-  EXPECT_TRUE(is_null(keel_allocator_canonical(allocator, nullptr)));
+  EXPECT_TRUE(is_null(keel_allocator_to_string(nullptr, &text)));
+  EXPECT_TRUE(is_null(keel_allocator_to_string(allocator, nullptr)));
   EXPECT_TRUE(is_null(keel_allocator_get_reserve(nullptr, "a", 1, &bytes)));
   EXPECT_TRUE(is_null(keel_allocator_get_reserve(allocator, "a", 1, nullptr)));
   EXPECT_FAILS(Apply("backend:\xff"), KEEL_ERROR_ARGUMENT, "not UTF-8 at byte 8");

@@ -1,5 +1,6 @@
 """Keel, the host-side core of an ML framework, over its C ABI."""
 
+from keel import allocator as allocator
 from keel import device as device
 from keel import topology as topology
 from keel._native import Error as Error

@@ -133,8 +133,9 @@ impl Key {
     }
 
     pub(super) fn find(name: &str) -> Option<&'static Self> {
-        KEYS.iter()
-            .find(|key| key.spellings().any(|known| is_spelling(name, known)))
+        let is_named = |known| is_spelling(name, known);
+        (KEYS.iter().find(|key| is_named(key.name)))
+            .or_else(|| KEYS.iter().find(|key| key.alias.is_some_and(is_named)))
     }
 
     pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> {

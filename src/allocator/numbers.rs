@@ -8,11 +8,20 @@ const GIB: f64 = (1u64 << 30) as f64;
 /// Reads `128`, `+0128` or `128.0`, and gives the plain digits too.
 pub(super) fn integer(word: &str) -> Option<(u64, &str)> {
     let word = word.strip_prefix('+').unwrap_or(word);
-    let (digits, rest) = word.split_at(word.bytes().take_while(u8::is_ascii_digit).count());
-    let is_whole = rest.is_empty() || rest.strip_prefix('.')?.bytes().all(|byte| byte == b'0');
-    let value = digits.parse().ok().filter(|_| is_whole)?;
-    let zeros = digits.bytes().take_while(|&byte| byte == b'0').count();
-    Some((value, &digits[zeros.min(digits.len() - 1)..]))
+    let (mut value, mut first, mut end) = (0u64, 0, 0);
+    for digit in word.bytes().take_while(u8::is_ascii_digit) {
+        if value == 0 {
+            first = end;
+        }
+        value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
+        end += 1;
+    }
+    let is_whole = match &word.as_bytes()[end..] {
+        [] => true,
+        [b'.', fraction @ ..] => fraction.iter().all(|&digit| digit == b'0'),
+        _ => false,
+    };
+    (end > 0 && is_whole).then(|| (value, &word[first..end]))
 }
 
 /// Reads an [`integer`] count of MiB, with or without its unit.

@@ -122,9 +122,14 @@ impl Text {
             Box::new((0..words).map(|_| AtomicU64::new(0)).collect())
         });
         let (whole, rest) = text.as_bytes().as_chunks();
-        let last = array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
-        for (word, bytes) in block.iter().zip(whole.iter().chain([&last])) {
-            word.store(u64::from_ne_bytes(*bytes), Relaxed);
+        for (word, bytes) in block.iter().zip(whole) {
+            word.store(u64::from_le_bytes(*bytes), Relaxed);
+        }
+        if let Some(word) = block.get(whole.len()) {
+            let last = rest
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u64::from(byte));
+            word.store(last, Relaxed);
         }
     }
 
@@ -136,7 +141,7 @@ impl Text {
         let block = self.blocks[Self::block_for(length)].get()?;
         let bytes = block
             .iter()
-            .flat_map(|word| word.load(Relaxed).to_ne_bytes());
+            .flat_map(|word| word.load(Relaxed).to_le_bytes());
         String::from_utf8(bytes.take(length).collect()).ok()
     }
 }

@@ -63,6 +63,30 @@ pub(super) fn scan<'a>(
     }
 }
 
+#[inline(always)]
+fn word_length(bytes: &[u8], place: Place) -> usize {
+    const EACH_BYTE: u64 = u64::from_ne_bytes([1; 8]);
+    let mut length = 0;
+    loop {
+        // Keys are most of a string. Their letters and `_` all come after `]`, the last of the
+        // marks, so they can be passed eight at a time.
+        while let (Place::Key, Some(&chunk)) = (place, bytes[length..].first_chunk()) {
+            let chunk = u64::from_le_bytes(chunk);
+            let borrows = chunk.wrapping_sub(EACH_BYTE * u64::from(b']' + 1));
+            let up_to_marks = borrows & !chunk & (EACH_BYTE << 7);
+            if up_to_marks != 0 {
+                length += up_to_marks.trailing_zeros() as usize / 8;
+                break;
+            }
+            length += 8;
+        }
+        match bytes.get(length) {
+            Some(&byte) if ENDS_WORD[usize::from(byte)] & place as u8 == 0 => length += 1,
+            _ => return length,
+        }
+    }
+}
+
 struct Scanner<'a, 't> {
     text: &'a str,
     at: usize,
@@ -113,9 +137,11 @@ impl<'a> Scanner<'a, '_> {
     fn word(&mut self, place: Place, key: &str, expected: &str) -> Result<&'a str> {
         self.peek();
         let rest = &self.text[self.at..];
-        let ends = |byte: u8| ENDS_WORD[usize::from(byte)] & place as u8 != 0;
-        let length = rest.bytes().position(ends).unwrap_or(rest.len());
-        let word = rest[..length].trim_end();
+        let length = word_length(rest.as_bytes(), place);
+        let mut word = &rest[..length];
+        if !word.as_bytes().last().is_some_and(u8::is_ascii_graphic) {
+            word = word.trim_end();
+        }
         if word.is_empty() {
             return self.refuse(key, expected);
         }
@@ -128,9 +154,14 @@ impl<'a> Scanner<'a, '_> {
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
         if !self.text.as_bytes().get(self.at)?.is_ascii_graphic() {
-            self.at = self.text.len() - self.text[self.at..].trim_start().len();
+            self.skip_padding();
         }
         self.text.as_bytes().get(self.at).copied()
+    }
+
+    #[cold]
+    fn skip_padding(&mut self) {
+        self.at = self.text.len() - self.text[self.at..].trim_start().len();
     }
 
     #[inline(always)]

@@ -99,10 +99,10 @@ pub unsafe extern "C" fn keel_allocator_last_applied(
     })
 }
 
-/// Gives the built-in settings that differ from the defaults, as a string that PyTorch accepts.
-/// Equal settings give equal strings.
+/// Gives the canonical string: the built-in settings that differ from the defaults, spelled so that
+/// PyTorch accepts them. Equal settings give equal strings.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_allocator_canonical(
+pub unsafe extern "C" fn keel_allocator_to_string(
     allocator: *const keel_allocator,
     text: *mut *mut c_char,
 ) -> keel_status {
