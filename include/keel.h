@@ -1087,9 +1087,9 @@ keel_status keel_allocator_apply(struct keel_allocator *allocator, const char *t
 // Gives the last string that was applied, byte for byte.
 keel_status keel_allocator_last_applied(const struct keel_allocator *allocator, char **text);
 
-// Gives the built-in settings that differ from the defaults, as a string that PyTorch accepts.
-// Equal settings give equal strings.
-keel_status keel_allocator_canonical(const struct keel_allocator *allocator, char **text);
+// Gives the canonical string: the built-in settings that differ from the defaults, spelled so that
+// PyTorch accepts them. Equal settings give equal strings.
+keel_status keel_allocator_to_string(const struct keel_allocator *allocator, char **text);
 
 // The value of an integer setting. Any other key gives 0 and sets `keel_last_error()`.
 uint64_t keel_allocator_get_uint64(const struct keel_allocator *allocator,

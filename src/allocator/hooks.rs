@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use once_cell::race::OnceBox;
 
-use super::keys::{KEYS, Key, is_spelling};
+use super::keys::{KEYS, Key};
 use super::tokens::{Tokens, shorten};
 use crate::error::{Result, error};
 use crate::text::{MAX_NAME_BYTES, check_length};
@@ -58,7 +58,7 @@ impl Hooks {
 
     /// The registered spelling of a key.
     pub(super) fn find_key(&self, typed: &str) -> Option<&str> {
-        self.keys().find(|known| is_spelling(typed, known))
+        self.keys().find(|known| known.eq_ignore_ascii_case(typed))
     }
 
     /// Writers must take turns.

@@ -133,9 +133,18 @@ impl Key {
     }
 
     pub(super) fn find(name: &str) -> Option<&'static Self> {
-        let is_named = |known| is_spelling(name, known);
-        (KEYS.iter().find(|key| is_named(key.name)))
-            .or_else(|| KEYS.iter().find(|key| key.alias.is_some_and(is_named)))
+        KEYS.iter().find(|key| {
+            key.spellings()
+                .any(|known| known.eq_ignore_ascii_case(name))
+        })
+    }
+
+    /// The key that `text` starts with, if its exact name and then `:` are there.
+    #[inline]
+    pub(super) fn at_start_of(text: &[u8]) -> Option<&'static Self> {
+        KEYS.iter().find(|key| {
+            text.get(key.name.len()) == Some(&b':') && text.starts_with(key.name.as_bytes())
+        })
     }
 
     pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> {
@@ -146,12 +155,6 @@ impl Key {
     pub(super) fn goes_first(&self) -> bool {
         matches!(self.kind, Kind::Size(IntegerKey::LargeSegmentSize, _))
     }
-}
-
-/// Whether `typed` is `known` in some letter case.
-#[inline]
-pub(super) fn is_spelling(typed: &str, known: &str) -> bool {
-    typed.len() == known.len() && (typed == known || typed.eq_ignore_ascii_case(known))
 }
 
 /// In the order of the canonical string.

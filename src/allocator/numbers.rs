@@ -6,6 +6,7 @@ pub(super) const MIB: u64 = 1 << 20;
 const GIB: f64 = (1u64 << 30) as f64;
 
 /// Reads `128`, `+0128` or `128.0`, and gives the plain digits too.
+#[inline]
 pub(super) fn integer(word: &str) -> Option<(u64, &str)> {
     let word = word.strip_prefix('+').unwrap_or(word);
     let (mut value, mut first, mut end) = (0u64, 0, 0);
@@ -25,6 +26,7 @@ pub(super) fn integer(word: &str) -> Option<(u64, &str)> {
 }
 
 /// Reads an [`integer`] count of MiB, with or without its unit.
+#[inline]
 pub(super) fn mebibytes(word: &str) -> Option<(u64, &str)> {
     integer(word).or_else(|| integer(strip_unit(word, ["m", "mb", "mib"])?))
 }

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use smallvec::SmallVec;
-
 use super::hooks::Hooks;
 use super::keys::{Backend, Ends, IntegerKey, KEYS, Key, Kind, Least};
 use super::numbers::{self, MIB, Reserve};
@@ -31,31 +29,32 @@ pub(super) fn parse<'a>(
 ) -> Result<()> {
     let mut entries = Entries::new();
     scan(text, tokens, &mut entries)?;
-    let mut later = SmallVec::<[_; 16]>::new();
-    for range in &entries {
-        let entry = &mut tokens.0[range.clone()];
-        if let Some(key) = Key::find(entry[0].text) {
-            entry[0].text = key.name;
-            if key.goes_first() {
-                set(key, &mut entry[2..], values, tolerate)?;
-            } else {
-                later.push((key, range.start + 2..range.end));
-            }
-        } else if let Some(name) = hooks.find_key(entry[0].text) {
-            entry[0].text = name;
-            respell_for_hook(name, &mut entry[2..]);
-        } else {
-            tolerate(unknown_key(entry[0], hooks))?;
+    for entry in &entries {
+        let tokens = &mut tokens.0[entry.tokens.clone()];
+        match entry.key {
+            Some(key) if key.goes_first() => set(key, &mut tokens[2..], values, tolerate)?,
+            Some(_) => {}
+            None => match hooks.find_key(tokens[0].text) {
+                Some(name) => {
+                    tokens[0].text = name;
+                    respell_for_hook(name, &mut tokens[2..]);
+                }
+                None => tolerate(unknown_key(tokens[0], hooks))?,
+            },
         }
     }
     values.reset_unkept();
-    for (key, value) in &later {
-        set(key, &mut tokens.0[value.clone()], values, tolerate)?;
+    for entry in &entries {
+        if let Some(key) = entry.key.filter(|key| !key.goes_first()) {
+            let value = &mut tokens.0[entry.tokens.start + 2..entry.tokens.end];
+            set(key, value, values, tolerate)?;
+        }
     }
     Ok(())
 }
 
 /// `value` is one word or a whole list. No reader takes `[`, so a misplaced list is refused too.
+#[inline(always)]
 fn set(
     key: &Key,
     value: &mut [Token<'_>],

@@ -5,12 +5,19 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::keys::Key;
 use super::tokens::{Token, Tokens};
 use crate::error::Result;
 use crate::text::unquote;
 
-/// Where each entry lies among the tokens, from its key to the end of its value.
-pub(super) type Entries = SmallVec<[Range<usize>; 16]>;
+pub(super) struct Entry {
+    /// The key, if it is a built-in one.
+    pub(super) key: Option<&'static Key>,
+    /// Where it lies among the tokens, from its key to the end of its value.
+    pub(super) tokens: Range<usize>,
+}
+
+pub(super) type Entries = SmallVec<[Entry; 16]>;
 
 /// Where a word stands, which decides what ends it.
 #[derive(Clone, Copy)]
@@ -53,37 +60,10 @@ pub(super) fn scan<'a>(
         if scanner.peek().is_none() {
             return Ok(());
         }
-        if !entries.is_empty() {
+        if scanner.tokens.count() > 0 {
             scanner.push(",");
         }
-        let first = scanner.tokens.count();
-        scanner.entry()?;
-        scanner.tokens.0[first].is_key = true;
-        entries.push(first..scanner.tokens.count());
-    }
-}
-
-#[inline(always)]
-fn word_length(bytes: &[u8], place: Place) -> usize {
-    const EACH_BYTE: u64 = u64::from_ne_bytes([1; 8]);
-    let mut length = 0;
-    loop {
-        // Keys are most of a string. Their letters and `_` all come after `]`, the last of the
-        // marks, so they can be passed eight at a time.
-        while let (Place::Key, Some(&chunk)) = (place, bytes[length..].first_chunk()) {
-            let chunk = u64::from_le_bytes(chunk);
-            let borrows = chunk.wrapping_sub(EACH_BYTE * u64::from(b']' + 1));
-            let up_to_marks = borrows & !chunk & (EACH_BYTE << 7);
-            if up_to_marks != 0 {
-                length += up_to_marks.trailing_zeros() as usize / 8;
-                break;
-            }
-            length += 8;
-        }
-        match bytes.get(length) {
-            Some(&byte) if ENDS_WORD[usize::from(byte)] & place as u8 == 0 => length += 1,
-            _ => return length,
-        }
+        entries.push(scanner.entry()?);
     }
 }
 
@@ -94,21 +74,45 @@ struct Scanner<'a, 't> {
 }
 
 impl<'a> Scanner<'a, '_> {
-    fn entry(&mut self) -> Result<()> {
-        let key = self.word(Place::Key, "allocator settings", "a key")?;
-        match self.peek() {
-            Some(b':' | b'=') => self.take(":"),
-            _ => return self.refuse(key, "':' and a value"),
-        }
+    fn entry(&mut self) -> Result<Entry> {
+        let first = self.tokens.count();
+        let built_in = self.key()?;
+        self.tokens.0[first].is_key = true;
+        let key = self.tokens.0[first].text;
         if self.peek() == Some(b'[') {
             self.list(key)?;
         } else {
             self.word(Place::Value, key, "a value")?;
         }
         match self.peek() {
-            None | Some(b',' | b';') => Ok(()),
+            None | Some(b',' | b';') => Ok(Entry {
+                key: built_in,
+                tokens: first..self.tokens.count(),
+            }),
             _ => self.refuse(key, "',' after the value"),
         }
+    }
+
+    /// Takes a key and its colon.
+    #[inline(always)]
+    fn key(&mut self) -> Result<Option<&'static Key>> {
+        // Keys are most of a string, and matching a clean one is quicker than finding its end.
+        if let Some(key) = Key::at_start_of(&self.text.as_bytes()[self.at..]) {
+            let colon = self.at + key.name.len();
+            let both = [Token::new(key.name, self.at), Token::new(":", colon)];
+            self.tokens.0.extend(both);
+            self.at = colon + 1;
+            return Ok(Some(key));
+        }
+        let index = self.tokens.count();
+        let typed = self.word(Place::Key, "allocator settings", "a key")?;
+        let key = Key::find(typed);
+        self.tokens.0[index].text = key.map_or(typed, |key| key.name);
+        match self.peek() {
+            Some(b':' | b'=') => self.take(":"),
+            _ => return self.refuse(typed, "':' and a value"),
+        }
+        Ok(key)
     }
 
     fn list(&mut self, key: &str) -> Result<()> {
@@ -137,7 +141,8 @@ impl<'a> Scanner<'a, '_> {
     fn word(&mut self, place: Place, key: &str, expected: &str) -> Result<&'a str> {
         self.peek();
         let rest = &self.text[self.at..];
-        let length = word_length(rest.as_bytes(), place);
+        let ends = |byte: u8| ENDS_WORD[usize::from(byte)] & place as u8 != 0;
+        let length = rest.bytes().position(ends).unwrap_or(rest.len());
         let mut word = &rest[..length];
         if !word.as_bytes().last().is_some_and(u8::is_ascii_graphic) {
             word = word.trim_end();
