@@ -18,6 +18,8 @@ pub(super) struct ThreadState {
     pub(super) pool: Ambient<Shared>,
     /// 0 means none.
     pub(super) limit: Cell<usize>,
+    /// The mode that the thread has between tasks. Reading the real one is a fifth of a launch.
+    float_mode: Cell<FloatMode>,
     frame: Cell<*const Frame>,
     hints: [Cell<SlotHint>; HINTS],
     /// The id of the pool that started this thread, or 0, and its index there unless it is a spare.
@@ -33,6 +35,7 @@ thread_local! {
         ThreadState {
             pool: Ambient::new(),
             limit: Cell::new(0),
+            float_mode: Cell::new(FloatMode::UNKNOWN),
             frame: Cell::new(ptr::null()),
             hints: [const { Cell::new(SlotHint::NONE) }; HINTS],
             employer: Cell::new((0, None)),
@@ -86,6 +89,7 @@ impl Inherited {
 
     /// Links a job to the thread that is about to run it, which may be waiting inside a task.
     pub(super) fn under(self, thread: &ThreadState) -> Self {
+        thread.note_float_mode();
         Self {
             parent: thread.frame.get(),
             ..self
@@ -102,8 +106,15 @@ impl ThreadState {
             overrides: config::with_overrides(Ambient::as_ptr),
             parent: self.frame.get(),
             limit: self.limit.get(),
-            float_mode: FloatMode::current(),
+            float_mode: self.note_float_mode(),
         }
+    }
+
+    /// A thread calls this when it comes from other code to run tasks.
+    #[inline]
+    pub(super) fn note_float_mode(&self) -> FloatMode {
+        self.float_mode.set(FloatMode::current());
+        self.float_mode.get()
     }
 
     /// Runs `body` with the inherited state, and then undoes all changes to that state. `body`
@@ -126,7 +137,7 @@ impl ThreadState {
         };
         let outer_frame = self.frame.replace(&frame);
         let outer_limit = self.limit.replace(inherited.limit);
-        let outer_mode = FloatMode::current();
+        let outer_mode = self.float_mode.get();
         inherited.float_mode.replace(outer_mode);
         config::with_overrides(|overrides| {
             // SAFETY: the caller's promise.
@@ -143,6 +154,7 @@ impl ThreadState {
             // These can release objects, whose callbacks must find the thread as it was.
             self.pool.leave(outer_pool);
             overrides.leave(outer_overrides);
+            self.float_mode.set(outer_mode);
         });
     }
 

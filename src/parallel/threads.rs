@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::with_thread;
+use super::context::{ThreadState, with_thread};
 use super::engine::{Role, WaitPolicy};
 use super::launch::contain;
 use crate::error::{Result, error};
@@ -128,6 +128,7 @@ impl ThreadSpec {
                     contain(|| callback.iter().for_each(|callback| callback(index)));
                 };
                 call(&spec.on_start);
+                with_thread(ThreadState::note_float_mode);
                 work();
                 call(&spec.on_exit);
             },

@@ -5,6 +5,9 @@
 pub(crate) struct FloatMode(u64);
 
 impl FloatMode {
+    /// For a variable that is set before it is read.
+    pub(crate) const UNKNOWN: Self = Self(0);
+
     #[inline]
     pub(crate) fn current() -> Self {
         Self(arch::read())

@@ -1,6 +1,7 @@
 //! Every call that depends on the operating system or the CPU.
 
 pub(crate) mod affinity;
+pub(crate) mod cache;
 pub(crate) mod clock;
 mod cpu_set;
 mod exit_hook;

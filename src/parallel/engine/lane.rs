@@ -4,6 +4,7 @@ use crossbeam_utils::CachePadded;
 
 use super::signal::{Signal, Spin};
 use super::sync::{Acquire, AtomicU64, Relaxed, Release};
+use crate::sys::cache::prefetch_for_write;
 
 const LANE_BITS: u32 = 13;
 const _: () = assert!(crate::topology::MAX_THREADS < 1 << LANE_BITS);
@@ -74,6 +75,12 @@ impl Lane {
     #[inline]
     pub(super) fn is_occupied(&self, ticket: Ticket) -> bool {
         self.gate.state.load(Acquire) == ticket.occupied()
+    }
+
+    /// Takes the lane's cache line back from the caller, ready for the next claim.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch_for_write(&self.gate.state);
     }
 
     /// Claims the lane for a worker. The launch then lasts at least until [`leave`](Self::leave).

@@ -57,6 +57,12 @@ impl Watch {
         mood == Mood::Choosy && now < self.blind_until
     }
 
+    /// The ticket that the worker has finished with, if it would join the next one promptly.
+    #[inline]
+    pub(super) fn awaited(&self) -> Option<Ticket> {
+        (self.credit > 0).then_some(self.ticket)
+    }
+
     /// Whether there is a launch here that the worker has not finished with.
     pub(super) fn is_pending(&self) -> bool {
         self.next.is_some()

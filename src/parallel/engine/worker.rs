@@ -21,6 +21,7 @@ pub(super) struct Worker<'a> {
     number: usize,
     watches: Box<[Watch]>,
     focus: usize,
+    focused_slot: Option<&'a Slot>,
     focus_until: Nanos,
     saw_launch: bool,
     pace: Pace,
@@ -41,6 +42,7 @@ impl<'a> Worker<'a> {
             number,
             watches: vec![Watch::default(); watched].into(),
             focus: 0,
+            focused_slot: None,
             focus_until: 0,
             saw_launch: false,
             pace: Pace::new(crew.waits, number, now),
@@ -127,7 +129,7 @@ impl<'a> Worker<'a> {
         tried && !self.crew.jobs.has_queued()
     }
 
-    fn watch_slot(&mut self, index: usize, slot: &Slot, mood: Mood) -> bool {
+    fn watch_slot(&mut self, index: usize, slot: &'a Slot, mood: Mood) -> bool {
         let ticket = slot.ticket();
         let watch = &mut self.watches[index];
         if watch.see(ticket, self.number, self.now, mood) && self.number < ticket.lanes() {
@@ -153,7 +155,8 @@ impl<'a> Worker<'a> {
             },
         };
         if won {
-            (self.focus, self.focus_until) = (index, self.now + FOCUS_TIME);
+            (self.focus, self.focused_slot) = (index, Some(slot));
+            self.focus_until = self.now + FOCUS_TIME;
         }
         true
     }
@@ -206,7 +209,7 @@ impl<'a> Worker<'a> {
                 }
             }
             _ if self.pace.should_spin(self.now) => {
-                std::hint::spin_loop();
+                self.spin();
                 return false;
             }
             _ => {}
@@ -217,6 +220,25 @@ impl<'a> Worker<'a> {
             number <= crew.demand() && crew.slots.iter().take(watched).any(has_open_lane)
         });
         true
+    }
+
+    /// Spins for a moment. If a launch is expected it polls that slot alone, and reads no clock.
+    fn spin(&mut self) {
+        const POLLS: u32 = 8;
+        let Some(slot) = self.focused_slot else {
+            return std::hint::spin_loop();
+        };
+        let Some(finished) = self.watches[self.focus].awaited() else {
+            return std::hint::spin_loop();
+        };
+        for _ in 0..POLLS {
+            slot.lanes[self.number].prefetch();
+            if slot.ticket() != finished {
+                self.watch_slot(self.focus, slot, Mood::Choosy);
+                return;
+            }
+            std::hint::spin_loop();
+        }
     }
 
     fn sleep(&mut self, roster: &Roster, timeout: Option<Nanos>, has_lane: impl FnOnce() -> bool) {
