@@ -65,6 +65,23 @@ impl<T> Ambient<T> {
         }
     }
 
+    /// Whether a value has been installed since `enter`.
+    #[inline]
+    pub(crate) fn is_owned(&self) -> bool {
+        self.owned.get()
+    }
+
+    /// Goes back to borrowing `lent`, and releases whatever was installed since `enter`.
+    ///
+    /// # Safety
+    /// As for [`enter`](Self::enter).
+    pub(crate) unsafe fn revert(&self, lent: *const T) {
+        self.leave(Outer {
+            value: lent,
+            owned: false,
+        });
+    }
+
     /// Puts `outer` back, and releases whatever was installed since `enter`.
     #[inline]
     pub(crate) fn leave(&self, outer: Outer<T>) {

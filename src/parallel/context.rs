@@ -4,10 +4,12 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::engine::{SlotHint, Task};
+use super::launch::contain;
 use super::pool::Shared;
 use crate::ambient::Ambient;
 use crate::config::{self, Snapshot};
 use crate::sys::float_mode::FloatMode;
+use crate::sys::fork;
 
 /// Each depth of nesting up to this one remembers a slot of its own.
 const HINTS: usize = 4;
@@ -52,12 +54,13 @@ pub(super) fn with_thread<R>(use_it: impl FnOnce(&ThreadState) -> R) -> R {
 
 /// A task or a job that is running. It links to the one that launched it, on whichever thread.
 struct Frame {
-    /// Null for a job.
-    task: *const Task<'static>,
+    /// Null for a job, and once the task has ended.
+    task: Cell<*const Task<'static>>,
     pool: *const Shared,
     parent: *const Frame,
     /// How many frames are below it on this thread.
     depth: usize,
+    generation: u32,
 }
 
 /// What a task inherits. The pointers borrow from the caller, which outlives the task.
@@ -130,10 +133,11 @@ impl ThreadState {
         body: impl FnOnce(),
     ) {
         let frame = Frame {
-            task: task.map_or(ptr::null(), |task| ptr::from_ref(task).cast()),
+            task: Cell::new(task.map_or(ptr::null(), |task| ptr::from_ref(task).cast())),
             pool: inherited.pool,
             parent: inherited.parent,
             depth: self.depth(),
+            generation: fork::generation(),
         };
         let outer_frame = self.frame.replace(&frame);
         let outer_limit = self.limit.replace(inherited.limit);
@@ -148,14 +152,23 @@ impl ThreadState {
                 )
             };
             body();
-            self.frame.set(outer_frame);
-            self.limit.set(outer_limit);
-            outer_mode.replace(FloatMode::current());
-            // These can release objects, whose callbacks must find the thread as it was.
+            // Releasing what the body installed runs callbacks, which can install more. They run
+            // inside the frame, where they cannot reach what the launch has borrowed.
+            while self.pool.is_owned() || overrides.is_owned() {
+                frame.task.set(ptr::null());
+                // SAFETY: as above.
+                contain(|| unsafe {
+                    self.pool.revert(inherited.pool);
+                    overrides.revert(inherited.overrides);
+                });
+            }
             self.pool.leave(outer_pool);
             overrides.leave(outer_overrides);
-            self.float_mode.set(outer_mode);
         });
+        outer_mode.replace(FloatMode::current());
+        self.float_mode.set(outer_mode);
+        self.limit.set(outer_limit);
+        self.frame.set(outer_frame);
     }
 
     #[inline]
@@ -165,8 +178,10 @@ impl ThreadState {
 
     /// Whether this thread is in a task or job of `pool`, or in one launched from there.
     pub(super) fn is_inside(&self, pool: *const Shared) -> bool {
-        // SAFETY: a frame outlives the frames that link to it.
-        let parent = |frame: &&Frame| unsafe { frame.parent.as_ref() };
+        let parent = |frame: &&Frame| {
+            // SAFETY: a frame outlives those that link to it, unless a fork left its thread behind.
+            (frame.generation == fork::generation()).then(|| unsafe { frame.parent.as_ref() })?
+        };
         std::iter::successors(self.frame(), parent).any(|frame| frame.pool == pool)
     }
 
@@ -196,7 +211,7 @@ pub fn with_current_task<R>(use_it: impl FnOnce(Option<&Task<'_>>) -> R) -> R {
             thread
                 .frame()
                 // SAFETY: a task outlives its frame, and `use_it` cannot keep the reference.
-                .and_then(|frame| unsafe { frame.task.as_ref() }),
+                .and_then(|frame| unsafe { frame.task.get().as_ref() }),
         )
     })
 }

@@ -3,9 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::context::{Inherited, with_thread};
+use super::engine::Crew;
 use super::launch::contain;
 use super::pool::Pool;
 use crate::ambient::Ambient;
@@ -20,7 +21,10 @@ const AWAITED: u32 = 2;
 const FINISHED: u32 = 3;
 
 /// A submitted job. Dropping this does not cancel it.
-pub struct Job<T>(Arc<Record<T>>);
+pub struct Job<T> {
+    record: Arc<Record<T>>,
+    crew: Weak<Crew>,
+}
 
 struct Record<T> {
     state: AtomicU32,
@@ -69,7 +73,10 @@ pub fn submit<T: Send + 'static>(
             "the job needs a worker, and the system refused to start one"
         ));
     }
-    Ok(Job(record))
+    Ok(Job {
+        record,
+        crew: crew.downgrade(),
+    })
 }
 
 impl<T> Job<T> {
@@ -77,7 +84,7 @@ impl<T> Job<T> {
     /// started runs on the calling thread, so waiting is safe inside tasks and other jobs. It
     /// fails in a forked child, which drops its parent's unfinished jobs.
     pub fn wait(self) -> Result<T> {
-        let record = &self.0;
+        let record = &self.record;
         if record.generation != fork::generation()
             && record.state.load(Ordering::Acquire) != FINISHED
         {
@@ -86,7 +93,12 @@ impl<T> Job<T> {
                 "the job was unfinished when this process was forked"
             ));
         }
-        record.run_if_queued();
+        if record.state.load(Ordering::Relaxed) == QUEUED
+            && let Some(crew) = self.crew.upgrade()
+        {
+            // A worker will find its entry in the queue spent, and stop counting that.
+            crew.run_job_here(|| record.run_if_queued());
+        }
         while record.state.fetch_max(AWAITED, Ordering::Acquire) != FINISHED {
             futex::wait(&record.state, AWAITED, None);
         }
@@ -99,7 +111,7 @@ impl<T> Record<T> {
     fn run_if_queued(&self) {
         if self
             .state
-            .compare_exchange(QUEUED, RUNNING, Ordering::Relaxed, Ordering::Relaxed)
+            .compare_exchange(QUEUED, RUNNING, Ordering::AcqRel, Ordering::Acquire)
             .is_err()
         {
             return;

@@ -78,7 +78,13 @@ impl Pool {
     /// Waits until the pool has no unfinished job, so that dropping its last reference joins its
     /// workers there and then. It fails on the pool's own threads and inside its tasks.
     pub fn drain(&self) -> Result<()> {
-        if self.0.employs_this_thread() || with_thread(|thread| thread.is_inside(&*self.0)) {
+        let is_default = DEFAULT
+            .get()
+            .is_some_and(|default| Arc::ptr_eq(&default.0, &self.0));
+        let is_inside = with_thread(|thread| {
+            thread.is_inside(&*self.0) || is_default && thread.is_inside(ptr::null())
+        });
+        if is_inside || self.0.employs_this_thread() {
             return Err(error!(
                 State,
                 "pool {:?} cannot be freed or drained from one of its own tasks, jobs or threads",

@@ -40,9 +40,17 @@ mod arch {
 
     #[cold]
     pub(super) fn write(mode: u64) {
-        let (sse, x87) = (mode as u32 | mxcsr() & EXCEPTION_FLAGS, (mode >> 32) as u16);
-        // SAFETY: both values came from `read`, and the pool's own code does no float arithmetic.
-        unsafe { asm!("ldmxcsr [{}]", "fldcw [{}]", in(reg) &sse, in(reg) &x87, options(nostack)) };
+        let mut x87_status = 0u16;
+        // SAFETY: it only stores the status word to `x87_status`.
+        unsafe { asm!("fnstsw [{}]", in(reg) &mut x87_status, options(nostack, preserves_flags)) };
+        // Unmasking an x87 flag that an earlier task left set would trap at the next instruction.
+        // So those flags move to MXCSR, where `fetestexcept` still finds them and nothing traps.
+        let flags = (mxcsr() | u32::from(x87_status)) & EXCEPTION_FLAGS;
+        let (sse, x87) = (mode as u32 | flags, (mode >> 32) as u16);
+        // SAFETY: both modes came from `read`, and the pool's own code does no float arithmetic.
+        unsafe {
+            asm!("fnclex", "ldmxcsr [{}]", "fldcw [{}]", in(reg) &sse, in(reg) &x87, options(nostack));
+        }
     }
 
     #[inline]

@@ -59,10 +59,10 @@ impl ThreadGroup {
         });
         let start = Box::into_raw(Box::new(start));
         self.running.fetch_add(1, Ordering::Relaxed);
-        // A cpuset can shrink under a running process; a thread anywhere is better than none.
+        // A cpuset can shrink, and a sandbox can forbid masks; a thread anywhere is better than none.
         let status = match create(stack_size, Some(cpus), start) {
-            libc::EINVAL | libc::EPERM => create(stack_size, None, start),
-            status => status,
+            status @ (0 | libc::EAGAIN) => status,
+            _ => create(stack_size, None, start),
         };
         if status != 0 {
             // SAFETY: no thread took it.

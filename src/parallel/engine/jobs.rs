@@ -26,7 +26,7 @@ struct Counts {
 
 impl Jobs {
     pub(super) fn push(&self, job: Job) {
-        self.counts.unfinished.fetch_add(1, Relaxed);
+        self.begin();
         self.queue.push(job);
         self.counts.queued.fetch_add(1, Release);
     }
@@ -38,6 +38,10 @@ impl Jobs {
             .fetch_update(Acquire, Relaxed, |queued| queued.checked_sub(1))
             .ok()?;
         self.queue.pop()
+    }
+
+    pub(super) fn begin(&self) {
+        self.counts.unfinished.fetch_add(1, Relaxed);
     }
 
     pub(super) fn finish(&self) {

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::signal::Signal;
 use super::slot::Slot;
-use super::sync::{AcqRel, Acquire, AtomicPtr, Release, yield_now};
+use super::sync::{AcqRel, Acquire, AtomicPtr, Release, give_way};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -65,11 +65,13 @@ impl Member {
 
     /// The state, once it is not one that is about to change by itself.
     pub(super) fn steady_state(&self) -> State {
+        let mut attempts = 0;
         loop {
             match self.state() {
-                State::Starting | State::Claiming => yield_now(),
+                State::Starting | State::Claiming => give_way(attempts),
                 state => return state,
             }
+            attempts += 1;
         }
     }
 

@@ -147,6 +147,17 @@ impl Crew {
         true
     }
 
+    /// Runs `job` on the calling thread, counted among the unfinished jobs. It must not unwind.
+    pub(crate) fn run_job_here(&self, job: impl FnOnce()) {
+        self.jobs.begin();
+        job();
+        self.jobs.finish();
+    }
+
+    pub(crate) fn downgrade(&self) -> Weak<Self> {
+        self.me.clone()
+    }
+
     /// Waits until no job is queued or running.
     pub(crate) fn wait_for_jobs(&self) {
         self.jobs.wait_for_all(self.waits.at_join(usize::MAX));

@@ -1,7 +1,7 @@
 //! Starting workers, and doing without those that the system refuses.
 
 use super::Crew;
-use super::member::State;
+use super::member::{Member, State};
 use super::sync::{Acquire, AtomicBool, AtomicU64, Relaxed, Release, now};
 use super::worker::Worker;
 use crate::sys::clock::Nanos;
@@ -48,11 +48,10 @@ impl Crew {
     /// Returns whether there is any worker to run a job.
     pub(super) fn start_job_workers(&self) -> bool {
         self.start_workers();
-        self.start_worker(self.threads)
-            || self
-                .workers
-                .iter()
-                .any(|worker| worker.steady_state() != State::Absent)
+        let stand_in = self.start_worker(self.threads);
+        let has_thread = |worker: &Member| worker.steady_state() != State::Absent;
+        !matches!(stand_in, State::Absent | State::Starting)
+            || self.workers.iter().any(|worker| has_thread(worker))
     }
 
     #[inline]
@@ -70,31 +69,32 @@ impl Crew {
         if now() < self.staffing.retry_at.load(Relaxed) {
             return;
         }
-        if (1..self.threads).all(|number| self.start_worker(number)) {
+        let mut is_complete = true;
+        for number in 1..self.threads {
+            match self.start_worker(number) {
+                State::Absent => return self.staffing.retry_at.store(now() + RETRY_DELAY, Relaxed),
+                // Another caller is starting it, and a launch does not wait for that.
+                State::Starting => is_complete = false,
+                _ => {}
+            }
+        }
+        if is_complete {
             self.staffing.is_complete.store(true, Release);
-        } else {
-            self.staffing.retry_at.store(now() + RETRY_DELAY, Relaxed);
         }
     }
 
-    /// Returns whether the worker has a thread.
-    fn start_worker(&self, number: usize) -> bool {
+    /// Starts the worker if it has no thread, and returns its state.
+    fn start_worker(&self, number: usize) -> State {
         let worker = &self.workers[number - 1];
-        loop {
-            match worker.state() {
-                State::Absent if worker.change(State::Absent, State::Starting) => break,
-                State::Absent | State::Starting => super::sync::yield_now(),
-                _ => return true,
-            }
+        if worker.state() == State::Absent && worker.change(State::Absent, State::Starting) {
+            let life = move |crew: &Crew| Worker::new(crew, number).run();
+            let started = self.spawn(Role::Worker(number), life);
+            // The thread does the same, whichever gets there first.
+            worker.change(
+                State::Starting,
+                if started { State::Idle } else { State::Absent },
+            );
         }
-        let started = self.spawn(Role::Worker(number), move |crew| {
-            Worker::new(crew, number).run()
-        });
-        // The thread does the same, whichever gets there first.
-        worker.change(
-            State::Starting,
-            if started { State::Idle } else { State::Absent },
-        );
-        started
+        worker.state()
     }
 }

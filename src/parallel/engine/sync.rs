@@ -15,6 +15,16 @@ mod imp {
     pub(crate) use crate::sys::clock::now;
     use crate::sys::{clock::Nanos, futex};
 
+    /// Lets a thread that was preempted in a short step finish it. Yielding alone would never let
+    /// one of a lower real-time priority run.
+    pub(crate) fn give_way(attempts: u64) {
+        if attempts < 16 {
+            yield_now()
+        } else {
+            std::thread::sleep(Duration::from_micros(50))
+        }
+    }
+
     /// `std`'s cell behind loom's interface.
     #[derive(Default)]
     pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
@@ -57,6 +67,10 @@ mod imp {
     pub(crate) use loom::thread::yield_now;
 
     use crate::sys::clock::Nanos;
+
+    pub(crate) fn give_way(_attempts: u64) {
+        yield_now();
+    }
 
     pub(crate) fn current_cpu() -> Option<u32> {
         None
