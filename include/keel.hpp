@@ -8,4 +8,5 @@
 #include "keel/device.hpp"
 #include "keel/parallel.hpp"
 #include "keel/pool.hpp"
+#include "keel/graph.hpp"
 #include "keel/topology.hpp"

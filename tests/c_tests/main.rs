@@ -7,6 +7,8 @@ mod allocator;
 mod config;
 mod cpp;
 mod device;
+mod allocator;
+mod graph;
 mod library;
 mod loops;
 mod openblas;
