@@ -1,5 +1,6 @@
 //! Checks nodes as they arrive, and turns the order of effects into edges.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
@@ -201,12 +202,16 @@ fn check_node_limits(node: &Node) -> Result<()> {
     })
 }
 
-fn sorted_attributes<'a>(node: &Node<'a>) -> Result<SmallVec<[(&'a str, &'a [u8]); 8]>> {
-    let mut attributes = SmallVec::from_slice(node.attributes);
+#[inline]
+fn sorted_attributes<'a>(node: &Node<'a>) -> Result<Cow<'a, [(&'a str, &'a [u8])]>> {
+    if node.attributes.is_sorted_by(|a, b| a.0 < b.0) {
+        return Ok(Cow::Borrowed(node.attributes));
+    }
+    let mut attributes = node.attributes.to_vec();
     attributes.sort_unstable_by_key(|&(name, _)| name);
     match attributes.windows(2).find(|two| two[0].0 == two[1].0) {
         Some(two) => Err(error!(Argument, "attribute {:?} is given twice", two[0].0)),
-        None => Ok(attributes),
+        None => Ok(Cow::Owned(attributes)),
     }
 }
 

@@ -29,6 +29,20 @@ impl<T> Slices<T> {
         self.items.shrink_to_fit();
         self.ends.shrink_to_fit();
     }
+
+    /// The items after the last slice.
+    fn pending(&self) -> &[T] {
+        &self.items[*self.ends.last().unwrap_or(&0)..]
+    }
+
+    fn keep_pending(&mut self) -> u32 {
+        self.ends.push(self.items.len());
+        u32::try_from(self.ends.len()).expect("under 2^32 terms") - 1
+    }
+
+    fn discard_pending(&mut self) {
+        self.items.truncate(*self.ends.last().unwrap_or(&0));
+    }
 }
 
 #[derive(Default)]
@@ -42,23 +56,41 @@ impl<T: Hash + Eq> Interner<T> {
     /// The number of the slice that `append` appends. It is written in place, and not copied.
     #[inline]
     pub(super) fn intern(&mut self, append: impl FnOnce(&mut Vec<T>)) -> u32 {
-        let start = self.slices.items.len();
         append(&mut self.slices.items);
-        let slice = &self.slices.items[start..];
+        let slice = self.slices.pending();
         let hash = FixedState::default().hash_one(slice) as u32;
         let is_same = |&(id, other): &(u32, u32)| other == hash && self.slices.get(id) == slice;
         match self.ids.entry(widen(hash), is_same, |known| widen(known.1)) {
             Entry::Occupied(known) => {
-                self.slices.items.truncate(start);
+                self.slices.discard_pending();
                 known.get().0
             }
-            Entry::Vacant(vacancy) => {
-                let id = u32::try_from(self.slices.ends.len()).expect("under 2^32 terms");
-                vacancy.insert((id, hash));
-                self.slices.ends.push(self.slices.items.len());
+            Entry::Vacant(vacancy) => vacancy.insert((self.slices.keep_pending(), hash)).get().0,
+        }
+    }
+
+    /// [`Self::intern`] for slices that fall into families, where equal slices are always of one
+    /// family. The caller holds the number of each family's `first` member, which is then found
+    /// without the table, and so without a cache miss.
+    #[inline]
+    pub(super) fn intern_in_family(
+        &mut self,
+        first: &mut Option<u32>,
+        append: impl FnOnce(&mut Vec<T>),
+    ) -> u32 {
+        append(&mut self.slices.items);
+        match *first {
+            None => *first.insert(self.slices.keep_pending()),
+            Some(id) if self.slices.get(id) == self.slices.pending() => {
+                self.slices.discard_pending();
                 id
             }
+            Some(_) => self.intern(|_| ()),
         }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slices.ends.len()
     }
 
     pub(super) fn into_slices(self) -> Slices<T> {

@@ -15,10 +15,12 @@ pub(super) struct PlacedEffect {
     pub(super) place: SmallVec<[u32; 4]>,
 }
 
+#[inline]
 pub(super) fn put_number(bytes: &mut Vec<u8>, number: usize) {
     bytes.extend_from_slice(&(number as u32).to_le_bytes());
 }
 
+#[inline]
 pub(super) fn put_string(bytes: &mut Vec<u8>, string: &[u8]) {
     put_number(bytes, string.len());
     bytes.extend_from_slice(string);

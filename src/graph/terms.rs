@@ -17,6 +17,10 @@ pub(super) struct Terms<'a> {
     /// Labels and input types.
     strings: HashMap<&'a [u8], u32, FixedState>,
     node_terms: Interner<u32>,
+    /// A node term's family is the newest term that its edges lead to, or else its label. Most
+    /// families have one member. These hold the first member, by term and by label.
+    first_users: Vec<Option<u32>>,
+    first_leaves: Vec<Option<u32>>,
     graph_terms: Interner<u32>,
     numbered: HashMap<*const Finished, Numbered, FixedState>,
 }
@@ -34,6 +38,8 @@ impl<'a> Terms<'a> {
             pair,
             strings: HashMap::default(),
             node_terms: Interner::default(),
+            first_users: Vec::new(),
+            first_leaves: Vec::new(),
             graph_terms: Interner::default(),
             numbered: HashMap::default(),
         };
@@ -71,10 +77,16 @@ impl<'a> Terms<'a> {
         let body = graph.body();
         let labels: Vec<_> = body.labels.iter().map(|s| self.string(s)).collect();
         let mut nodes = Vec::with_capacity(body.nodes.len());
+        self.first_leaves.resize(self.strings.len(), None);
         for node in body.nodes() {
+            let label = labels[node.label as usize];
+            let first = match node.edges.iter().filter_map(|e| e.source(&nodes)).max() {
+                Some(&newest) => &mut self.first_users[newest as usize],
+                None => &mut self.first_leaves[label as usize],
+            };
             // The label says how many edges and regions follow.
-            let term = self.node_terms.intern(|term| {
-                term.push(labels[node.label as usize]);
+            let term = self.node_terms.intern_in_family(first, |term| {
+                term.push(label);
                 for &edge in node.edges {
                     term.extend(edge_term(edge, &nodes));
                 }
@@ -82,6 +94,7 @@ impl<'a> Terms<'a> {
                     term.push(self.numbered[&Arc::as_ptr(&region.0)].graph);
                 }
             });
+            self.first_users.resize(self.node_terms.len(), None);
             nodes.push(term);
         }
 
