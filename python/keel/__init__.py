@@ -2,6 +2,7 @@
 
 from keel import allocator as allocator
 from keel import device as device
+from keel import graph as graph
 from keel import topology as topology
 from keel._native import Error as Error
 from keel._native import Status as Status

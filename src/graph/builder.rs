@@ -6,12 +6,13 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
+use once_cell::race::OnceBox;
 use smallvec::SmallVec;
 
 use super::interner::Interner;
 use super::label::{self, PlacedEffect};
 use super::{
-    Access, Body, Edge, Fingerprint, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS,
+    Access, Body, Edge, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS,
     MAX_LIST_ITEMS, MAX_REGION_DEPTH, MAX_TYPE_BYTES, Node, Resource, StoredNode, Value,
     check_count,
 };
@@ -93,12 +94,10 @@ impl Builder {
         let mut body = built.body;
         body.outputs = outputs.iter().map(|&v| built.values[v as usize]).collect();
         body.labels = built.labels.into_slices();
-        // These go first, so that the fingerprint's working memory does not add to the peak.
-        drop((built.values, built.writes));
         body.labels.shrink_to_fit();
         body.nodes.shrink_to_fit();
         body.edges.shrink_to_fit();
-        let fingerprint = Fingerprint::of(&body);
+        let fingerprint = OnceBox::new();
         Ok(Graph(Arc::new(Finished { body, fingerprint })))
     }
 

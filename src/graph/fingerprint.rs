@@ -6,7 +6,7 @@ use std::fmt;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::label::{put_number, put_string};
-use super::{Body, Edge};
+use super::{Body, Edge, Graph};
 
 const ALGORITHM: &str = "keel-graph-1";
 
@@ -14,8 +14,20 @@ const ALGORITHM: &str = "keel-graph-1";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Fingerprint(pub [u8; 16]);
 
+pub(super) fn of(graph: &Graph) -> Fingerprint {
+    let known = |graph: &Graph| graph.0.fingerprint.get().copied();
+    known(graph).unwrap_or_else(|| {
+        let unknown = graph.inside_out(|region| known(region).is_none());
+        let work_out = |graph: &Graph| {
+            let fingerprint = || Box::new(Fingerprint::of(graph.body()));
+            *graph.0.fingerprint.get_or_init(fingerprint)
+        };
+        unknown.map(work_out).last().expect("the graph itself")
+    })
+}
+
 impl Fingerprint {
-    pub(super) fn of(body: &Body) -> Self {
+    fn of(body: &Body) -> Self {
         let labels: Vec<_> = body.labels.iter().map(digest).collect();
         let mut nodes = Vec::with_capacity(body.nodes.len());
         let mut bytes = Vec::new();

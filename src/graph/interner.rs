@@ -21,6 +21,10 @@ impl<T> Slices<T> {
         &self.items[start..self.ends[id as usize]]
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = &[T]> {
         (0..self.ends.len() as u32).map(|id| self.get(id))
     }
@@ -90,7 +94,7 @@ impl<T: Hash + Eq> Interner<T> {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.slices.ends.len()
+        self.slices.len()
     }
 
     pub(super) fn into_slices(self) -> Slices<T> {

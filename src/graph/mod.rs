@@ -35,6 +35,8 @@ mod tests;
 use std::fmt;
 use std::sync::Arc;
 
+use once_cell::race::OnceBox;
+
 pub use block_spec::{BlockSpec, IndexMap, MAX_BLOCK_ITEMS, SQUEEZED, filter_no_block_specs};
 pub use builder::Builder;
 pub use fingerprint::Fingerprint;
@@ -109,13 +111,14 @@ pub struct Graph(Arc<Finished>);
 
 struct Finished {
     body: Body,
-    fingerprint: Fingerprint,
+    /// Worked out on first use.
+    fingerprint: OnceBox<Fingerprint>,
 }
 
 impl Graph {
     /// A digest that equal graphs share, in every process and release.
     pub fn fingerprint(&self) -> Fingerprint {
-        self.0.fingerprint
+        fingerprint::of(self)
     }
 
     /// Where this graph, called `a`, and `other`, called `b`, part; `None` if they are equal.
@@ -126,13 +129,23 @@ impl Graph {
     fn body(&self) -> &Body {
         &self.0.body
     }
+
+    /// This graph and the regions at any depth in it, each after its own regions, and without
+    /// recursion. Regions for which `is_new` is false are not entered.
+    fn inside_out(&self, mut is_new: impl FnMut(&Self) -> bool) -> impl Iterator<Item = &Self> {
+        let mut path = vec![(self, self.body().regions.iter())];
+        std::iter::from_fn(move || {
+            while let Some(region) = path.last_mut()?.1.find(|region| is_new(region)) {
+                path.push((region, region.body().regions.iter()));
+            }
+            path.pop().map(|(graph, _)| graph)
+        })
+    }
 }
 
 impl PartialEq for Graph {
     fn eq(&self, other: &Self) -> bool {
-        // Fingerprints can only rule equality out; the terms decide it.
-        Arc::ptr_eq(&self.0, &other.0)
-            || (self.fingerprint() == other.fingerprint() && Terms::of([self, other]).is_equal())
+        Arc::ptr_eq(&self.0, &other.0) || Terms::of([self, other]).is_equal()
     }
 }
 

@@ -4,7 +4,7 @@
 //! terms have one number only if they are identical. Each node is visited once, and so is each
 //! region however often it is used.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
@@ -43,8 +43,12 @@ impl<'a> Terms<'a> {
             graph_terms: Interner::default(),
             numbered: HashMap::default(),
         };
+        let mut seen = HashSet::<_, FixedState>::default();
         for root in pair {
-            terms.number_with_regions(root);
+            for graph in root.inside_out(|region| seen.insert(Arc::as_ptr(&region.0))) {
+                let numbered = terms.number(graph);
+                terms.numbered.insert(Arc::as_ptr(&graph.0), numbered);
+            }
         }
         terms
     }
@@ -58,23 +62,12 @@ impl<'a> Terms<'a> {
         &self.numbered[&Arc::as_ptr(&graph.0)]
     }
 
-    fn number_with_regions(&mut self, root: &'a Graph) {
-        let is_new = |terms: &Self, g: &Graph| !terms.numbered.contains_key(&Arc::as_ptr(&g.0));
-        let mut path = vec![(root, root.body().regions.iter())];
-        while let Some((graph, regions)) = path.last_mut() {
-            if let Some(region) = regions.find(|region| is_new(self, region)) {
-                path.push((region, region.body().regions.iter()));
-            } else {
-                let numbered = self.number(graph);
-                self.numbered.insert(Arc::as_ptr(&graph.0), numbered);
-                path.pop();
-            }
-        }
-    }
-
     /// Numbers a graph whose regions have been numbered.
     fn number(&mut self, graph: &'a Graph) -> Numbered {
         let body = graph.body();
+        // Growing the table would hash every label again.
+        let surely_new = body.labels.len().saturating_sub(self.strings.len());
+        self.strings.reserve(surely_new);
         let labels: Vec<_> = body.labels.iter().map(|s| self.string(s)).collect();
         let mut nodes = Vec::with_capacity(body.nodes.len());
         self.first_leaves.resize(self.strings.len(), None);

@@ -3,7 +3,6 @@
 mod program;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -139,8 +138,8 @@ fn a_fingerprint_collision_is_not_equality() {
         let value = builder.add_constant("u8[]", bytes).unwrap();
         builder.finish(&[value]).unwrap()
     };
-    let (a, mut b) = (constant(&[1]), constant(&[2]));
-    Arc::get_mut(&mut b.0).unwrap().fingerprint = a.fingerprint();
+    let (a, b) = (constant(&[1]), constant(&[2]));
+    b.0.fingerprint.set(Box::new(a.fingerprint())).unwrap();
     assert_ne!(a, b);
     assert_eq!(a, constant(&[1]));
 }

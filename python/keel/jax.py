@@ -1,0 +1,51 @@
+"""Compares jaxprs, and adjusts trees of Pallas block specs. It needs the `jax` extra."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+from jax.experimental import pallas
+
+from keel._jaxpr import export_pair
+
+__all__ = ["block_spec_with_prefetch", "compare_jaxprs", "explain_jaxprs", "filter_no_block_specs"]
+
+
+def compare_jaxprs(a: Any, b: Any) -> bool:
+    """Whether two jaxprs, open or closed, are one program but for names, order and dead code."""
+    graph_a, graph_b = export_pair(a, b)
+    return graph_a == graph_b
+
+
+def explain_jaxprs(a: Any, b: Any) -> str | None:
+    """Where two jaxprs part and what differs there; None if `compare_jaxprs` finds them equal."""
+    graph_a, graph_b = export_pair(a, b)
+    return graph_a.explain(graph_b)
+
+
+def filter_no_block_specs(values: Any, specs: Any) -> tuple[Any, Any]:
+    """Both trees, which have one shape, with None in each wherever the spec is `no_block_spec`."""
+    value_leaves, tree = jax.tree.flatten(values, is_leaf=lambda value: value is None)
+    spec_leaves, spec_tree = jax.tree.flatten(specs, is_leaf=lambda spec: spec is None)
+    if tree != spec_tree:
+        raise ValueError(f"the values have the shape {tree}, but the specs have {spec_tree}")
+    for position, spec in enumerate(spec_leaves):
+        if spec is pallas.no_block_spec:
+            value_leaves[position] = spec_leaves[position] = None
+    return jax.tree.unflatten(tree, value_leaves), jax.tree.unflatten(tree, spec_leaves)
+
+
+def block_spec_with_prefetch(specs: Any, extra: Iterable[Any]) -> Any:
+    """The tree of specs, with `extra` appended to the arguments of each index map.
+
+    `no_block_spec`, None and a spec with no index map come back as they are.
+    """
+    prefetch = tuple(extra)
+
+    def bind(spec: Any) -> Any:
+        if spec is pallas.no_block_spec or (index_map := spec.index_map) is None:
+            return spec
+        return dataclasses.replace(spec, index_map=lambda *grid: index_map(*grid, *prefetch))
+
+    return jax.tree.map(bind, specs)
