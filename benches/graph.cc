@@ -1,5 +1,5 @@
-// Builds two equal graphs through the C API and compares them. Each run is a new process, so that
-// every size pays for fresh memory alike and the peak can be read from the kernel.
+// Builds two equal graphs through the C API and compares them. Each row has new processes, so that
+// the kernel can give their peak memory. The first run in one also pays to have that memory mapped.
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -85,7 +85,7 @@ Graph Nest(uint32_t levels, bool) {
 }
 
 struct Run {
-  double build_ms, compare_ms, peak_bytes;
+  double build_ms, compare_ms, peak_bytes, first_ms;
 };
 using Shape = Graph (*)(uint32_t size, bool second);
 
@@ -100,33 +100,45 @@ Run Measure(Shape shape, uint32_t size) {
   const Graph a = shape(size, false), b = shape(size, true);
   const double built = NowNs();
   if (a != b) throw std::logic_error("the graphs should be equal");
-  return {(built - start) / 1e6, (NowNs() - built) / 1e6, PeakBytes() - peak_before};
+  const double end = NowNs();
+  return {(built - start) / 1e6, (end - built) / 1e6, PeakBytes() - peak_before,
+          (end - start) / 1e6};
+}
+
+// The third run's times, with the first's total and peak.
+Run MeasureInNewProcess(Shape shape, uint32_t size) {
+  static Run* const run = static_cast<Run*>(
+      mmap(nullptr, sizeof(Run), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (fork() == 0) {
+    Measure(shape, 4);  // Pages the code in.
+    const Run first = Measure(shape, size);
+    Measure(shape, size);
+    const Run third = Measure(shape, size);
+    *run = {third.build_ms, third.compare_ms, first.peak_bytes, first.first_ms};
+    _exit(0);
+  }
+  int status;
+  if (wait(&status) < 0 || status != 0) throw std::runtime_error("a run failed");
+  return *run;
 }
 
 Run MedianRun(Shape shape, uint32_t size) {
-  static Run* const run = static_cast<Run*>(
-      mmap(nullptr, sizeof(Run), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-  std::vector<double> build, compare, peak;
-  for (int round = 0; round < 5; ++round) {
-    if (fork() == 0) {
-      Measure(shape, 4);  // Pages the code in.
-      *run = Measure(shape, size);
-      _exit(0);
-    }
-    int status;
-    if (wait(&status) < 0 || status != 0) throw std::runtime_error("a run failed");
-    build.push_back(run->build_ms);
-    compare.push_back(run->compare_ms);
-    peak.push_back(run->peak_bytes);
+  std::vector<Run> runs(size < 1000000 ? 9 : 3);
+  for (Run& run : runs) run = MeasureInNewProcess(shape, size);
+  Run median;
+  for (const auto field : {&Run::build_ms, &Run::compare_ms, &Run::peak_bytes, &Run::first_ms}) {
+    std::vector<double> values;
+    for (const Run& run : runs) values.push_back(run.*field);
+    median.*field = Median(values);
   }
-  return {Median(build), Median(compare), Median(peak)};
+  return median;
 }
 
 }  // namespace
 
 int main() {
-  std::printf("%-7s %10s %9s %11s %9s %7s %16s\n", "shape", "nodes each", "build ms", "compare ms",
-              "total ms", "growth", "peak bytes/node");
+  std::printf("%-7s %10s %9s %11s %9s %7s %13s %16s\n", "shape", "nodes each", "build ms",
+              "compare ms", "total ms", "growth", "first run ms", "peak bytes/node");
   const std::pair<const char*, Shape> shapes[] = {
       {"tree", Tree}, {"chain", Chain}, {"writes", Writes}};
   for (const auto& [name, shape] : shapes) {
@@ -137,7 +149,7 @@ int main() {
       std::printf("%-7s %10u %9.2f %11.2f %9.2f ", name, nodes, run.build_ms, run.compare_ms,
                   total);
       previous ? std::printf("%6.1fx", total / previous) : std::printf("%7s", "");
-      std::printf(" %16.0f\n", run.peak_bytes / (2.0 * nodes));
+      std::printf(" %13.2f %16.0f\n", run.first_ms, run.peak_bytes / (2.0 * nodes));
       previous = total;
     }
   }

@@ -84,7 +84,9 @@ WRAPPERS = {
     "custom_vjp": with_custom_vjp,
     "custom_vmap": jax.custom_batching.sequential_vmap,
     "reduce": lambda f: lambda x, y: lax.reduce(x, y[0], lambda a, b: f(a, b), (0,)),
-    "linear_solve": lambda f: lambda x, y: lax.custom_linear_solve(jnp.negative, x, lambda _, b: f(b, y)),
+    "linear_solve": lambda f: (
+        lambda x, y: lax.custom_linear_solve(jnp.negative, x, lambda _, b: f(b, y))
+    ),
     "pallas_call": as_kernel,
 }
 

@@ -161,11 +161,16 @@ pub(super) fn owned_text(text: &str) -> *mut c_char {
 ///
 /// # Safety
 /// `T` is such a struct, valid for any bytes. `options` is null, or valid for the size it states.
+#[inline]
 pub(super) unsafe fn sized_options<T>(options: *const T, what: &str) -> Result<T> {
     let mut read = MaybeUninit::<T>::zeroed();
     if !options.is_null() {
         // SAFETY: the struct starts with its size.
         let size = unsafe { options.cast::<usize>().read() };
+        if size == size_of::<T>() {
+            // SAFETY: the caller's struct is a whole `T`.
+            return Ok(unsafe { options.read() });
+        }
         if !(size_of::<usize>()..=MAX_OPTIONS_BYTES).contains(&size) || size % align_of::<T>() != 0
         {
             return Err(error!(

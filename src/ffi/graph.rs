@@ -185,7 +185,10 @@ pub unsafe extern "C" fn keel_graph_builder_add_node(
             return Err(null_error("node"));
         }
         let node = sized_options(node, "node")?;
-        let (mut attributes, mut results, mut regions, mut effects) = Default::default();
+        let mut attributes = SmallVec::new();
+        let mut results = SmallVec::new();
+        let mut regions = SmallVec::new();
+        let mut effects = SmallVec::new();
         let node = Node {
             op: text(node.op, "node.op", MAX_NAME_BYTES)?,
             attributes: convert_list(

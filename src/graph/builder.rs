@@ -12,9 +12,8 @@ use smallvec::SmallVec;
 use super::interner::Interner;
 use super::label::{self, PlacedEffect};
 use super::{
-    Access, Body, Edge, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS,
-    MAX_LIST_ITEMS, MAX_REGION_DEPTH, MAX_TYPE_BYTES, Node, Resource, StoredNode, Value,
-    check_count,
+    Access, Body, Edge, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS, MAX_LIST_ITEMS,
+    MAX_REGION_DEPTH, MAX_TYPE_BYTES, Node, Resource, StoredNode, Value, check_count,
 };
 use crate::error::{Error, Result, error};
 use crate::text::{MAX_NAME_BYTES, check_length};

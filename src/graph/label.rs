@@ -42,9 +42,8 @@ pub(super) fn encode<'a>(
     for result in node.results {
         put_string(bytes, result.as_bytes());
     }
-    put_number(bytes, node.operands.len());
-    put_number(bytes, node.regions.len());
-    put_number(bytes, effects.len());
+    let counts = [node.operands.len(), node.regions.len(), effects.len()];
+    bytes.extend_from_slice(counts.map(|n| (n as u32).to_le_bytes()).as_flattened());
     for effect in effects {
         put_number(bytes, usize::from(effect.access == Access::Write));
         put_number(bytes, effect.place.len());

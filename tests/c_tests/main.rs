@@ -7,7 +7,6 @@ mod allocator;
 mod config;
 mod cpp;
 mod device;
-mod allocator;
 mod graph;
 mod library;
 mod loops;
