@@ -60,10 +60,10 @@ def _bits(value: Any, aval: Any) -> bytes | None:
         return None
     if not getattr(value, "is_fully_addressable", True):
         return None
-    if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.prng_key):
+    if jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key):
         with jax.ensure_compile_time_eval():
             return np.asarray(jax.random.key_data(value)).tobytes()
-    if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended):
+    if jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended):
         return None
     return np.asarray(value, aval.dtype).tobytes()
 

@@ -26,8 +26,8 @@ def explain_jaxprs(a: Any, b: Any) -> str | None:
 
 def filter_no_block_specs(values: Any, specs: Any) -> tuple[Any, Any]:
     """Both trees, which have one shape, with None in each wherever the spec is `no_block_spec`."""
-    value_leaves, tree = jax.tree.flatten(values, is_leaf=lambda value: value is None)
-    spec_leaves, spec_tree = jax.tree.flatten(specs, is_leaf=lambda spec: spec is None)
+    value_leaves, tree = _flatten(values)
+    spec_leaves, spec_tree = _flatten(specs)
     if tree != spec_tree:
         raise ValueError(f"the values have the shape {tree}, but the specs have {spec_tree}")
     for position, spec in enumerate(spec_leaves):
@@ -49,3 +49,8 @@ def block_spec_with_prefetch(specs: Any, extra: Iterable[Any]) -> Any:
         return dataclasses.replace(spec, index_map=lambda *grid: index_map(*grid, *prefetch))
 
     return jax.tree.map(bind, specs)
+
+
+def _flatten(tree: Any) -> tuple[list[Any], Any]:
+    """The leaves and the shape of a tree in which None holds a position."""
+    return jax.tree.flatten(tree, is_leaf=lambda leaf: leaf is None)

@@ -26,7 +26,8 @@ def test_graphs_compare_explain_and_serve_as_keys():
     assert {a: "compiled"}[same] == "compiled"
     assert a.explain(same) is None
     assert a.explain(other) == (
-        "node 2 (sub): operand 1 is result 0 of node 1 (tan) in a and result 0 of node 1 (tanh) in b"
+        "node 2 (sub): operand 1 is result 0 of node 1 (tan) in a "
+        "and result 0 of node 1 (tanh) in b"
     )
 
 
