@@ -50,10 +50,17 @@ impl Hooks {
         self.0.iter().map_while(OnceBox::get)
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+    fn keys(&self) -> impl Iterator<Item = &str> {
         self.iter()
             .flat_map(|added| &added.keys)
             .map(String::as_str)
+    }
+
+    /// The built-in keys and the registered ones.
+    pub(super) fn known_keys(&self) -> Vec<&str> {
+        let mut known: Vec<&str> = KEYS.iter().flat_map(Key::spellings).collect();
+        known.extend(self.keys());
+        known
     }
 
     /// The registered spelling of a key.
@@ -88,9 +95,8 @@ impl Hooks {
                 "the hook has {count} keys; the limit is {MAX_HOOK_KEYS}"
             ));
         }
-        let built_in = KEYS.iter().flat_map(Key::spellings).map(|name| &name[..]);
-        let known = built_in.chain(self.keys()).map(str::to_ascii_lowercase);
-        let mut known: HashSet<_> = known.collect();
+        let known = self.known_keys().into_iter();
+        let mut known: HashSet<_> = known.map(str::to_ascii_lowercase).collect();
         for key in keys {
             check_length(key.as_bytes(), "a key", MAX_NAME_BYTES)?;
             let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::hooks::Hooks;
-use super::keys::{Backend, Ends, IntegerKey, KEYS, Key, Kind, Least};
+use super::keys::{Backend, Ends, IntegerKey, Key, Kind, Least};
 use super::numbers::{self, MIB, Reserve};
 use super::rounding::SLOTS;
 use super::scan::{Entries, scan};
@@ -238,9 +238,9 @@ pub(super) fn spell_bool(is_on: bool) -> &'static str {
 fn unknown_key(key: Token<'_>, hooks: &Hooks) -> Error {
     let typed = shorten(key.text);
     let lower = typed.to_ascii_lowercase();
-    let built_in = KEYS.iter().flat_map(Key::spellings).map(|name| &name[..]);
-    let nearest = built_in
-        .chain(hooks.keys())
+    let nearest = hooks
+        .known_keys()
+        .into_iter()
         .map(|known| (strsim::sorensen_dice(&lower, known), known))
         .filter(|&(likeness, _)| likeness >= 0.5)
         .max_by(|a, b| a.0.total_cmp(&b.0));
