@@ -18,7 +18,7 @@ TEST_PACKAGES := libgtest-dev
 
 # Cargo and apt each take a lock of their own.
 .NOTPARALLEL:
-.PHONY: all libkeel header test lint format clean help
+.PHONY: all libkeel header abi-baseline test lint format clean help
 
 all: libkeel ## Build the libraries
 
@@ -31,6 +31,9 @@ header: ## Regenerate include/keel.h
 	@generated=$$($(CARGO) check --message-format=json-render-diagnostics | \
 	  sed -n 's/.*KEEL_BUILD_TARGET.*"out_dir":"\([^"]*\)".*/\1/p')/keel.h && \
 	  { cmp -s "$$generated" include/keel.h || cp "$$generated" include/keel.h; }
+
+abi-baseline: header ## Record additions to the ABI in its baseline
+	KEEL_TEST_RECORD_ABI=1 $(CARGO) test --test abi the_abi_has_only_grown
 
 test: all ## Run the Rust, C and C++ tests
 	@$(NEED) $(TEST_PACKAGES)

@@ -130,7 +130,7 @@ typedef struct keel_parallel_options {
   // NULL means the calling thread's current pool. It is the tasks' current pool either way.
   const struct keel_pool *pool;
   // The most threads to use, counting the caller; 0 means no limit but the thread's own.
-  int32_t max_threads;
+  int max_threads;
   // For loops: how items reach threads.
   keel_schedule schedule;
   // For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.
@@ -159,12 +159,16 @@ typedef int32_t keel_wait_policy;
 // Runs on one of a pool's threads, with its `keel_pool_worker_index`. It must not use that pool.
 typedef void (*keel_thread_callback)(int worker_index, void *data);
 
+// Frees data that Keel was given. It is called once, on whichever thread lets go of the data last;
+// that may be a worker, or a thread that is exiting. It is not called if the giving call fails.
+typedef void (*keel_release)(void *data);
+
 // How to make a pool.
 typedef struct keel_pool_options {
   // `sizeof(keel_pool_options)`.
   size_t size;
   // How many threads a launch has, counting its caller; 0 means what suits the placement.
-  int64_t num_threads;
+  int num_threads;
   // Where the workers run. A caller stays where it is.
   keel_placement placement;
   // What idle threads do.
@@ -183,9 +187,8 @@ typedef struct keel_pool_options {
   keel_thread_callback on_thread_exit;
   // For both callbacks.
   void *callback_data;
-  // Gets `callback_data`, on any thread, once neither callback can run again.
-  // It is not called if `keel_pool_new` fails, and may not be in a forked child.
-  void (*release_callback_data)(void *data);
+  // Gets `callback_data` once neither callback can run again. It may be NULL.
+  keel_release callback_release;
 } keel_pool_options;
 
 // A job. It returns 0, or any other code to fail.
@@ -197,10 +200,6 @@ typedef int32_t keel_cpu_property;
 
 // One of the `KEEL_CONFIG_TYPE_` numbers.
 typedef int32_t keel_config_type;
-
-// Frees an object. It is called once, under no lock, on whichever thread lets go of the object
-// last; that may be a worker, or a thread that is exiting.
-typedef void (*keel_config_release)(void *object);
 
 // A setting's value.
 //
@@ -221,8 +220,8 @@ typedef struct keel_config_value {
   const char *string;
   // An object.
   void *object;
-  // Frees `object`. It may be NULL.
-  keel_config_release release;
+  // Frees `object`, under no lock. It may be NULL.
+  keel_release release;
   // Keel's own; NULL in a value that you make.
   void *hold;
 } keel_config_value;
@@ -251,7 +250,7 @@ typedef struct keel_config_options {
   // Passed to `validator`.
   void *validator_data;
   // Called on `validator_data` when the cell goes, unless keel_config_new() failed.
-  keel_config_release validator_release;
+  keel_release validator_release;
 } keel_config_options;
 
 // The kinds of device that a pick tells apart: a `KEEL_DEVICE_CLASS_` number.
@@ -378,7 +377,7 @@ typedef struct keel_allocator_hook {
   // aside should take effect. A child forked by another thread during an apply misses this call.
   void (*finish)(bool applied, void *data);
   // Called when the settings are freed; not called if registering fails.
-  void (*release)(void *data);
+  keel_release release;
   // Passed to each of the three.
   void *data;
 } keel_allocator_hook;
@@ -1172,7 +1171,7 @@ keel_status keel_block_spec_new(const int64_t *shape,
                                 size_t rank,
                                 keel_block_spec_index_map index_map,
                                 void *data,
-                                void (*release)(void *data),
+                                keel_release release,
                                 const struct keel_block_spec **spec);
 
 // The marker for an operand that has no blocks, which is not the same as an absent spec. It is

@@ -41,7 +41,7 @@ inline Value String(const char* string, keel_config_type type = KEEL_CONFIG_TYPE
 }
 inline Value Text(const char* text) { return String(text, KEEL_CONFIG_TYPE_TEXT); }
 
-inline Value Object(void* object, keel_config_release release) {
+inline Value Object(void* object, keel_release release) {
   Value value(KEEL_CONFIG_TYPE_OBJECT);
   value.object = object;
   value.release = release;

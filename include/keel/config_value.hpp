@@ -82,7 +82,7 @@ class ConfigCodec {
  private:
   // It tells this type's objects from others. It is stored because each shared library may have
   // its own copy of the function.
-  keel_config_release release_ = delete_as<T>;
+  keel_release release_ = delete_as<T>;
 };
 
 }  // namespace keel::detail

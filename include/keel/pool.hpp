@@ -59,7 +59,7 @@ class Pool {
     raw.on_thread_start = call<&PoolOptions::on_thread_start>;
     raw.on_thread_exit = call<&PoolOptions::on_thread_exit>;
     raw.callback_data = kept.get();
-    raw.release_callback_data = [](void* data) { delete static_cast<PoolOptions*>(data); };
+    raw.callback_release = [](void* data) { delete static_cast<PoolOptions*>(data); };
     handle_.reset(detail::output_of<keel_pool*>(keel_pool_new, &raw));
     static_cast<void>(kept.release());
   }

@@ -2,6 +2,7 @@
 
 /// A setting whose value is an integer. Sizes are in bytes, though their keys take MiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum IntegerKey {
     /// `large_segment_size_mb`
     LargeSegmentSize,
@@ -21,6 +22,7 @@ pub enum IntegerKey {
 
 /// A setting whose value is true or false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum BoolKey {
     /// `expandable_segments`
     ExpandableSegments,
@@ -40,6 +42,7 @@ pub enum BoolKey {
 
 /// A setting whose value is a share, from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FloatKey {
     /// `garbage_collection_threshold`
     GarbageCollectionThreshold,
@@ -49,6 +52,7 @@ pub enum FloatKey {
 
 /// The value of the `backend` key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Backend {
     /// PyTorch's own caching allocator.
     Native,

@@ -20,6 +20,7 @@ pub type Validator = Box<dyn Fn(&Value) -> Result<()> + Send + Sync>;
 
 /// What a cell may have besides a name and a value.
 #[derive(Default)]
+#[non_exhaustive]
 pub struct Definition<'a> {
     /// Makes the cell an option: its name is unique, and [`find_option`](super::find_option)
     /// finds it.

@@ -14,6 +14,7 @@ pub const MAX_CHOICES: usize = 4096;
 
 /// A cell's value. Clones share a string or an object.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Value {
     /// True or false.
     Bool(bool),
@@ -32,6 +33,7 @@ pub enum Value {
 /// Which variant of [`Value`] a cell holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each is named after its variant of Value")]
+#[non_exhaustive]
 pub enum Kind {
     Bool,
     Int,

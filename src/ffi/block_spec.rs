@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::convert::{array, output, reference};
 use super::status::{call_back, guard, guard_or, keel_status};
 use crate::error::{Result, error};
+use crate::ffi::library::keel_release;
 use crate::graph::{BlockSpec, MAX_BLOCK_ITEMS, MAX_LIST_ITEMS, SQUEEZED, filter_no_block_specs};
 
 /// An immutable block shape and index map: which block of an operand a kernel sees at each position
@@ -41,7 +42,7 @@ pub unsafe extern "C" fn keel_block_spec_new(
     rank: usize,
     index_map: keel_block_spec_index_map,
     data: *mut c_void,
-    release: Option<unsafe extern "C" fn(data: *mut c_void)>,
+    release: keel_release,
     spec: *mut *const keel_block_spec,
 ) -> keel_status {
     // SAFETY: the module's rules.
@@ -221,7 +222,7 @@ unsafe fn writable<T>(items: *mut T, count: usize, what: &str) -> Result<NonNull
 /// What an index map is called with, released when the last spec that has the map goes.
 struct Data {
     data: *mut c_void,
-    release: Option<unsafe extern "C" fn(*mut c_void)>,
+    release: keel_release,
 }
 
 // SAFETY: the header says that any thread may call the map or release its data.

@@ -1,6 +1,6 @@
 //! The library's version, and the text that it hands out.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CString, c_char, c_void};
 
 /// The major version of this header.
 pub const KEEL_VERSION_MAJOR: u32 = 0;
@@ -11,6 +11,10 @@ pub const KEEL_VERSION_PATCH: u32 = 0;
 /// The version of this header as one number that only grows.
 pub const KEEL_VERSION: u32 =
     KEEL_VERSION_MAJOR * 1000000 + KEEL_VERSION_MINOR * 1000 + KEEL_VERSION_PATCH;
+
+/// Frees data that Keel was given. It is called once, on whichever thread lets go of the data last;
+/// that may be a worker, or a thread that is exiting. It is not called if the giving call fails.
+pub type keel_release = Option<unsafe extern "C" fn(data: *mut c_void)>;
 
 /// The `KEEL_VERSION` of the loaded library. It has all that any earlier header declares.
 #[unsafe(no_mangle)]

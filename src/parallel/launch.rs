@@ -14,6 +14,7 @@ pub const MAX_TASKS: usize = 1 << 20;
 
 /// Where a launch, a loop or a job runs.
 #[derive(Clone, Copy, Default)]
+#[non_exhaustive]
 pub struct Options<'a> {
     /// `None` means the calling thread's current pool. It is the tasks' current pool either way.
     pub pool: Option<&'a Pool>,
@@ -40,6 +41,7 @@ impl Options<'_> {
 
 /// Why a launch failed. Of several failed tasks, the one with the lowest id is reported.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum LaunchError<E> {
     /// The request was refused, and no task ran.
     Refused(Error),

@@ -23,6 +23,7 @@ pub type ThreadCallback = Arc<dyn Fn(Option<usize>) + Send + Sync>;
 
 /// How to make a [`Pool`](super::Pool).
 #[derive(Clone, Default)]
+#[non_exhaustive]
 pub struct PoolOptions {
     /// How many threads a launch has, counting its caller; 0 means what suits the placement.
     pub threads: usize,

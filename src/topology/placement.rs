@@ -9,6 +9,7 @@ use crate::sys::affinity::allowed;
 
 /// Where a pool's threads run. Threads that outnumber their CPUs share them instead of being pinned.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Placement {
     /// Anywhere among the allowed CPUs.
     #[default]
@@ -25,6 +26,7 @@ pub enum Placement {
 
 /// What a [`Placement`] comes to on one machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Plan {
     /// How many threads there are, the caller included.
     pub threads: usize,

@@ -15,6 +15,7 @@ const VARIABLES: [&str; 3] = ["KEEL_NUM_THREADS", "TVM_NUM_THREADS", "OMP_NUM_TH
 
 /// A number of threads, the caller included, and where it came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ThreadCount {
     /// From 1 to [`MAX_THREADS`].
     pub threads: usize,
@@ -33,6 +34,7 @@ impl ThreadCount {
 
 /// What decides a thread count besides the cores.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Budget {
     /// The count that an environment variable asks for.
     pub requested: Option<ThreadCount>,

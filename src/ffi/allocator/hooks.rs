@@ -8,6 +8,7 @@ use super::settings::{keel_allocator, settings};
 use crate::allocator::{Hook, MAX_HOOK_KEYS, Tokens};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ffi::convert::{self, array, output, reference, required, sized_options};
+use crate::ffi::library::keel_release;
 use crate::ffi::status::{call_back, guard, guard_or, keel_status};
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
 
@@ -42,7 +43,7 @@ pub struct keel_allocator_hook {
     /// aside should take effect. A child forked by another thread during an apply misses this call.
     pub finish: Option<unsafe extern "C" fn(applied: bool, data: *mut c_void)>,
     /// Called when the settings are freed; not called if registering fails.
-    pub release: Option<unsafe extern "C" fn(data: *mut c_void)>,
+    pub release: keel_release,
     /// Passed to each of the three.
     pub data: *mut c_void,
 }
@@ -50,7 +51,7 @@ pub struct keel_allocator_hook {
 struct ForeignHook {
     parse: unsafe extern "C" fn(*const keel_allocator_tokens<'_>, *mut c_void) -> c_int,
     finish: Option<unsafe extern "C" fn(bool, *mut c_void)>,
-    release: Option<unsafe extern "C" fn(*mut c_void)>,
+    release: keel_release,
     data: *mut c_void,
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::object::{Foreign, Released};
 use super::value::{
-    KEEL_CONFIG_TYPE_UNSET, adopting, from_c, global, keel_config_release, keel_config_type,
-    keel_config_value, keel_config_value_clear, to_c, type_of,
+    KEEL_CONFIG_TYPE_UNSET, adopting, from_c, global, keel_config_type, keel_config_value,
+    keel_config_value_clear, to_c, type_of,
 };
 use crate::config::{self, Config, Definition, MAX_CHOICES, Validator};
 use crate::error::{Result, error};
@@ -15,6 +15,7 @@ use crate::ffi::convert::{
     array, free_handle, into_handle, optional_text, output, owned_text, reference, sized_options,
     text,
 };
+use crate::ffi::library::keel_release;
 use crate::ffi::status::{call_back, guard, keel_status};
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
 
@@ -57,7 +58,7 @@ pub struct keel_config_options {
     /// Passed to `validator`.
     pub validator_data: *mut c_void,
     /// Called on `validator_data` when the cell goes, unless keel_config_new() failed.
-    pub validator_release: keel_config_release,
+    pub validator_release: keel_release,
 }
 
 /// Makes a cell whose type and global value are those of `value`. The name, of at most 4 KiB, is

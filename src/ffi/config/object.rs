@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_queue::SegQueue;
 
-use super::value::keel_config_release;
+use crate::ffi::library::keel_release;
 use crate::sys::fork::PerProcess;
 
 /// The addresses of released objects, for their owner to collect. A fork can leave a `SegQueue`
@@ -27,7 +27,7 @@ impl Released {
 /// An object that is released when this is dropped, if it has been adopted by then.
 pub(super) struct Foreign {
     address: usize,
-    pub(super) release: keel_config_release,
+    pub(super) release: keel_release,
     queue: Option<Arc<Released>>,
     adopted: AtomicBool,
 }
@@ -35,7 +35,7 @@ pub(super) struct Foreign {
 impl Foreign {
     pub(super) fn new(
         object: *mut c_void,
-        release: keel_config_release,
+        release: keel_release,
         queue: Option<&Arc<Released>>,
     ) -> Self {
         Self {

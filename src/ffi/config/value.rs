@@ -9,6 +9,7 @@ use super::object::{Foreign, Released};
 use crate::config::{Kind, Value};
 use crate::error::{Result, error};
 use crate::ffi::convert::{free_handle, into_handle, reference, text};
+use crate::ffi::library::keel_release;
 use crate::text::MAX_SETTINGS_BYTES;
 
 /// One of the `KEEL_CONFIG_TYPE_` numbers.
@@ -32,10 +33,6 @@ pub const KEEL_CONFIG_TYPE_OBJECT: keel_config_type = 6;
 /// may be padded or quoted, and a bool or a choice may be in any letter case.
 pub const KEEL_CONFIG_TYPE_TEXT: keel_config_type = 7;
 
-/// Frees an object. It is called once, under no lock, on whichever thread lets go of the object
-/// last; that may be a worker, or a thread that is exiting.
-pub type keel_config_release = Option<unsafe extern "C" fn(object: *mut c_void)>;
-
 /// A setting's value.
 ///
 /// To give one, zero it, then set `type` and that type's fields. Keel copies a string. It owns an
@@ -56,8 +53,8 @@ pub struct keel_config_value {
     pub string: *const c_char,
     /// An object.
     pub object: *mut c_void,
-    /// Frees `object`. It may be NULL.
-    pub release: keel_config_release,
+    /// Frees `object`, under no lock. It may be NULL.
+    pub release: keel_release,
     /// Keel's own; NULL in a value that you make.
     pub hold: *mut c_void,
 }

@@ -39,7 +39,7 @@ pub struct keel_parallel_options {
     /// NULL means the calling thread's current pool. It is the tasks' current pool either way.
     pub pool: *const keel_pool,
     /// The most threads to use, counting the caller; 0 means no limit but the thread's own.
-    pub max_threads: i32,
+    pub max_threads: c_int,
     /// For loops: how items reach threads.
     pub schedule: keel_schedule,
     /// For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.

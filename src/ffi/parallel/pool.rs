@@ -8,6 +8,7 @@ use super::configure::{keel_placement, placement};
 use super::launch::Shared;
 use crate::error::{Result, error};
 use crate::ffi::convert::{count, into_handle, optional_text, output, owned_text, sized_options};
+use crate::ffi::library::keel_release;
 use crate::ffi::status::{guard, guard_or, keel_status};
 use crate::parallel::{Pool, PoolOptions, ThreadCallback, WaitPolicy};
 use crate::text::MAX_NAME_BYTES;
@@ -61,7 +62,7 @@ pub struct keel_pool_options {
     /// `sizeof(keel_pool_options)`.
     pub size: usize,
     /// How many threads a launch has, counting its caller; 0 means what suits the placement.
-    pub num_threads: i64,
+    pub num_threads: c_int,
     /// Where the workers run. A caller stays where it is.
     pub placement: keel_placement,
     /// What idle threads do.
@@ -80,9 +81,8 @@ pub struct keel_pool_options {
     pub on_thread_exit: keel_thread_callback,
     /// For both callbacks.
     pub callback_data: *mut c_void,
-    /// Gets `callback_data`, on any thread, once neither callback can run again.
-    /// It is not called if `keel_pool_new` fails, and may not be in a forked child.
-    pub release_callback_data: Option<unsafe extern "C" fn(data: *mut c_void)>,
+    /// Gets `callback_data` once neither callback can run again. It may be NULL.
+    pub callback_release: keel_release,
 }
 
 /// What the thread callbacks share. The last of them to go releases it.
@@ -161,7 +161,7 @@ pub unsafe extern "C" fn keel_pool_new(
         });
         // SAFETY: as above.
         let pool = Pool::new(unsafe { given.to_options(&shared) }?)?;
-        if let Some(release) = given.release_callback_data {
+        if let Some(release) = given.callback_release {
             shared.release.get_or_init(|| release);
         }
         handle.write(into_handle(keel_pool {

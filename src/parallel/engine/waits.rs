@@ -5,6 +5,7 @@ use crate::sys::clock::Nanos;
 
 /// What a pool's threads do while they have nothing to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum WaitPolicy {
     /// Spin only about as long as recent gaps between launches have been, if those were short.
     Adaptive,

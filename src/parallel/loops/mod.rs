@@ -16,6 +16,7 @@ use super::{LaunchError, Options, Task, launch};
 
 /// How a loop's items reach its threads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Schedule {
     /// Each slot starts on an equal share, and takes over from others when it runs out.
     #[default]
@@ -26,6 +27,7 @@ pub enum Schedule {
 
 /// How a loop runs.
 #[derive(Clone, Copy, Default)]
+#[non_exhaustive]
 pub struct LoopOptions<'a> {
     /// Where it runs. Slots are numbered below its [threads](Options::threads).
     pub launch: Options<'a>,
