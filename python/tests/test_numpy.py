@@ -23,8 +23,8 @@ def multiply(seed, count=10, product=np.matmul):
         np.testing.assert_array_equal(product(left.astype("f4"), right.astype("f4")), expected)
 
 
-def solve(seed, count=10):
-    matrix = np.random.default_rng(seed).random((300, 300)) + 300 * np.eye(300)
+def solve(count):
+    matrix = np.random.default_rng(0).random((1000, 1000)) + 1000 * np.eye(1000)
     for _ in range(count):
         np.testing.assert_allclose(np.linalg.solve(matrix, matrix.sum(axis=1)), 1)
 
@@ -78,10 +78,13 @@ def four_callers():
 
 def beside_lu_which_uses_the_own_threads_of_openblas():
     install_with_two_jobs_a_call()
+    # The first job brings its own scratch buffer, so it takes a third thread for two to clash.
+    threadpoolctl.threadpool_limits(3, "blas")
     with ThreadPoolExecutor(1) as other:
-        solved = other.submit(solve, 0, 30)
+        solved = other.submit(solve, 4)
+        ones = np.ones((500, 500))
         while not solved.done():
-            multiply(0, 30)
+            assert (ones @ ones == 500).all()
         solved.result()
 
 
