@@ -92,9 +92,10 @@ pub unsafe extern "C" fn keel_block_spec_free(spec: *const keel_block_spec) {
 /// How many dimensions the block shape has. The marker has none.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_rank(spec: *const keel_block_spec) -> usize {
-    // SAFETY: the module's rules.
     guard_or(0, || {
-        Ok(unsafe { reference(spec, "spec") }?.0.shape().len())
+        // SAFETY: the module's rules.
+        let spec = unsafe { reference(spec, "spec") }?;
+        Ok(spec.0.shape().len())
     })
 }
 

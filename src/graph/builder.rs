@@ -12,8 +12,9 @@ use smallvec::SmallVec;
 use super::interner::Interner;
 use super::label::{self, PlacedEffect};
 use super::{
-    Access, Body, Edge, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS, MAX_LIST_ITEMS,
-    MAX_REGION_DEPTH, MAX_TYPE_BYTES, Node, Resource, StoredNode, Value, check_count,
+    Access, Attribute, Body, Edge, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS,
+    MAX_LIST_ITEMS, MAX_REGION_DEPTH, MAX_TYPE_BYTES, Node, Resource, StoredNode, Value,
+    check_count,
 };
 use crate::error::{Error, Result, error};
 use crate::text::{MAX_NAME_BYTES, check_length};
@@ -100,7 +101,7 @@ impl Builder {
         Ok(Graph(Arc::new(Finished { body, fingerprint })))
     }
 
-    fn add_leaf(&mut self, op: &str, attribute: (&str, &[u8]), value_type: &str) -> Result<Value> {
+    fn add_leaf(&mut self, op: &str, attribute: Attribute, value_type: &str) -> Result<Value> {
         let node = Node {
             op,
             attributes: &[attribute],
@@ -201,7 +202,7 @@ fn check_node_limits(node: &Node) -> Result<()> {
 }
 
 #[inline]
-fn sorted_attributes<'a>(node: &Node<'a>) -> Result<Cow<'a, [(&'a str, &'a [u8])]>> {
+fn sorted_attributes<'a>(node: &Node<'a>) -> Result<Cow<'a, [Attribute<'a>]>> {
     if node.attributes.is_sorted_by(|a, b| a.0 < b.0) {
         return Ok(Cow::Borrowed(node.attributes));
     }

@@ -59,13 +59,16 @@ pub const MAX_DATA_BYTES: usize = 1 << 30;
 /// An input or a result. A builder numbers them from 0 in the order that they are added.
 pub type Value = u32;
 
+/// A name, and text or any other bytes.
+pub type Attribute<'a> = (&'a str, &'a [u8]);
+
 /// An operation, as it is given to [`Builder::add_node`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Node<'a> {
     /// The operation's name.
     pub op: &'a str,
     /// Distinct names with their values, in any order.
-    pub attributes: &'a [(&'a str, &'a [u8])],
+    pub attributes: &'a [Attribute<'a>],
     /// Earlier values.
     pub operands: &'a [Value],
     /// The type of each result.
