@@ -16,10 +16,10 @@ set(requires "")
 if(KEEL_HWLOC)
   find_package(PkgConfig QUIET)
   if(PKG_CONFIG_FOUND)
-    pkg_check_modules(KEEL_LIBHWLOC QUIET hwloc>=2)
+    pkg_check_modules(KEEL_LIBHWLOC QUIET hwloc>=2.5)
   endif()
   if(NOT KEEL_LIBHWLOC_FOUND)
-    message(FATAL_ERROR "Keel needs pkg-config and hwloc 2 (Debian: pkg-config libhwloc-dev). "
+    message(FATAL_ERROR "Keel needs pkg-config and hwloc 2.5 (Debian: pkg-config libhwloc-dev). "
       "Install them, or configure with -DKEEL_HWLOC=OFF")
   endif()
   set(requires ${KEEL_LIBHWLOC_LINK_LIBRARIES})

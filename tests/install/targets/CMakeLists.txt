@@ -1,0 +1,11 @@
+# The targets that examples/framework does not use.
+cmake_minimum_required(VERSION 3.16)
+project(targets LANGUAGES C)
+
+find_package(keel ${WANTED_VERSION} REQUIRED)
+
+add_executable(static "${EXAMPLES}/c/matmul.c")
+target_link_libraries(static PRIVATE keel::static)
+
+add_executable(tvm tvm.c)
+target_link_libraries(tvm PRIVATE keel::tvm ${CMAKE_DL_LIBS})

@@ -1,0 +1,79 @@
+"""The ways in from C and C++ that docs/install.md gives."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from commands import ROOT, TARGET, needed, run
+
+WARNINGS = "-Wall -Wextra -Werror"
+
+
+def cc(arguments):
+    run("sh", "-c", f"cc -O2 {WARNINGS} -o program {arguments}")
+
+
+def cmake(source, *options):
+    flags = [f"-DCMAKE_{language}_FLAGS={WARNINGS}" for language in ["C", "CXX"]]
+    run("cmake", "-S", source, "-B", "build", *flags, *options)
+    run("cmake", "--build", "build")
+
+
+def cmake_targets(prefix, *options):
+    source = ROOT / "tests/install/targets"
+    cmake(source, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DEXAMPLES={Path.cwd()}", *options)
+
+
+def assert_agrees_on_three_threads(program):
+    output = run(program)
+    assert re.search(r"threads: 3\b", output)
+    assert "The results agree." in output
+
+
+def test_pkg_config(prefix):
+    cc(
+        "c/matmul.c $(pkg-config --cflags --libs keel)"
+        " -Wl,-rpath,$(pkg-config --variable=libdir keel)"
+    )
+    assert "libkeel" in needed("program")
+    assert_agrees_on_three_threads("./program")
+
+
+def test_static_linking(prefix):
+    cc("c/matmul.c -Wl,--as-needed -l:libkeel.a $(pkg-config --static --cflags --libs keel)")
+    assert "libkeel" not in needed("program")
+    assert_agrees_on_three_threads("./program")
+
+
+def test_dlopen(prefix):
+    cc("dlopen/sum.c $(pkg-config --cflags keel) -ldl")
+    assert "libkeel" not in needed("program")
+    assert "The results agree." in run("./program", prefix / "lib/libkeel.so.0")
+
+
+def test_the_tvm_library_finds_keel_beside_itself(prefix):
+    assert f"=> {prefix}/lib/libkeel.so.0" in run("ldd", prefix / "lib/libkeel_tvm.so")
+
+
+def test_find_package(prefix):
+    cmake("framework", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert_agrees_on_three_threads("build/framework")
+
+
+def test_the_static_and_tvm_targets(installed):
+    cmake_targets(installed, "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed")
+    assert "libkeel" not in needed("build/static")
+    assert_agrees_on_three_threads("build/static")
+    run("build/tvm")
+
+
+@pytest.mark.parametrize("version", ["0.999", "1", "0.0...<0.1"])
+def test_find_package_refuses_another_version(installed, version):
+    with pytest.raises(AssertionError, match="considered but not accepted"):
+        cmake_targets(installed, f"-DWANTED_VERSION={version}")
+
+
+def test_fetch_content(repository):
+    cmake("framework", f"-DKEEL_GIT_URL=file://{repository}", f"-DKEEL_CARGO_TARGET_DIR={TARGET}")
+    assert_agrees_on_three_threads("build/framework")
