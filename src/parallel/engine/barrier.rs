@@ -30,6 +30,11 @@ pub(super) struct Barrier {
 }
 
 impl Barrier {
+    #[inline]
+    pub(super) fn is_in_use(&self) -> bool {
+        self.word.load(Relaxed) != 0
+    }
+
     /// Why a task was refused, if one was.
     pub(super) fn breakage(&self) -> Option<Breakage> {
         let word = self.word.load(Relaxed);
@@ -109,7 +114,7 @@ impl Launch<'_> {
             .store(self.ticket.0, Relaxed);
         // Pairs with the fence in `steward`.
         fence(SeqCst);
-        if self.slot.barrier.word.load(Relaxed) != 0 {
+        if self.slot.barrier.is_in_use() {
             self.close(Breakage::TaskEnded);
         }
     }
@@ -118,7 +123,7 @@ impl Launch<'_> {
     #[inline]
     pub(super) fn reset_barrier(&self) -> Option<Breakage> {
         let barrier = &self.slot.barrier;
-        if barrier.word.load(Relaxed) == 0 {
+        if !barrier.is_in_use() {
             return None;
         }
         let breakage = barrier.breakage();

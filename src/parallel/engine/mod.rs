@@ -128,7 +128,9 @@ impl Crew {
         let launch = unsafe { slot.launch(self, ticket) };
         launch.run_lane(0);
         launch.run_open_lanes();
-        slot.join(ticket, self.waits.at_join(ticket.lanes()));
+        // Short of a barrier, workers that have no CPU of their own seldom take part.
+        let threads = if slot.barrier.is_in_use() { tasks } else { 1 };
+        slot.join(ticket, self.waits.at_join(threads));
         let outcome = Outcome {
             failure: slot.failures.take(),
             breakage: launch.reset_barrier(),
