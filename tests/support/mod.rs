@@ -107,6 +107,8 @@ pub fn command_within(seconds: u64, program: impl AsRef<OsStr>) -> Command {
             .split_whitespace(),
     );
     command.arg(program);
+    // Cargo's path would outrank the program's own, and can hold a stale libkeel.so.0.
+    command.env_remove("LD_LIBRARY_PATH");
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         let is_read = ["KEEL_", "TVM_", "OMP_", "PYTORCH_"]

@@ -210,12 +210,22 @@ fn the_barrier_counts_in_groups() {
 
 #[test]
 fn the_barrier_drafts_a_spare_that_may_be_retiring() {
-    Model { threads: 1, ..PAIR }.check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
+    Model {
+        threads: 1,
+        preemptions: 2,
+        ..PAIR
+    }
+    .check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
 }
 
 #[test]
 fn the_barrier_needs_no_spare_while_a_worker_is_free() {
-    Model { grants: 1, ..PAIR }.check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
+    Model {
+        grants: 1,
+        preemptions: 2,
+        ..PAIR
+    }
+    .check(|crew| (0..2).for_each(|_| tasks_meet(crew, 2, 1)));
 }
 
 #[test]
