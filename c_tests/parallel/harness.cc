@@ -9,6 +9,7 @@
 
 Counter threads_started{0};
 Counter threads_allowed{kNoLimit};
+bool threads_start_slowly = false;
 
 using CreateThread = int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
 
@@ -27,6 +28,7 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
   if (attributes) {
     if (threads_allowed.fetch_sub(1, std::memory_order_relaxed) <= 0) return EAGAIN;
     threads_started.fetch_add(1, std::memory_order_relaxed);
+    if (threads_start_slowly) Linger();
   }
   return create_thread(thread, attributes, start, argument);
 }

@@ -98,6 +98,7 @@ size_t StackSize();
 // How many threads Keel has started, and how many more the system will let it start.
 extern Counter threads_started;
 extern Counter threads_allowed;
+extern bool threads_start_slowly;
 constexpr int kNoLimit = 1 << 30;
 
 struct Failure {

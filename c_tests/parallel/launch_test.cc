@@ -317,6 +317,12 @@ CHILD_TEST(Rule4Sharing, ThePoolStartsLazily) {
   EXPECT_EQ(threads_started, 0);
 }
 
+CHILD_TEST(Rule4Sharing, AFirstBarrierNeedsNoSpareHoweverSlowlyWorkersStart) {
+  threads_start_slowly = true;
+  Together(0, [](int) {});
+  EXPECT_EQ(threads_started, Threads() - 1);
+}
+
 CHILD_TEST(Rule4Sharing, ThreadsDoNotGrowWithCallers) {
   constexpr int kCallers = 24;
   Counter ready{0};

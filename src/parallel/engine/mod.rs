@@ -117,11 +117,15 @@ impl Crew {
         inherited: Inherited,
         hint: &Cell<SlotHint>,
     ) -> Outcome {
-        let slot = self.acquire_slot(tasks.min(threads), hint);
+        let width = tasks.min(threads);
+        // First, or an early worker would reach the barrier and start spares in place of the rest.
+        if width > 1 {
+            self.start_workers();
+        }
+        let slot = self.acquire_slot(width, hint);
         // SAFETY: this thread owns the slot.
         let ticket = unsafe { slot.publish(body, tasks, inherited) };
         if ticket.lanes() > 1 {
-            self.start_workers();
             self.wake_workers();
         }
         // SAFETY: only this thread can end the launch.
