@@ -26,6 +26,7 @@ pub struct Pool(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     spec: Arc<ThreadSpec>,
     wait_policy: WaitPolicy,
+    is_default: bool,
     /// Set for the default pool of a rank that has a share of the machine.
     confines_callers: bool,
     /// A forked child has none of its parent's threads, so it starts its own.
@@ -125,17 +126,18 @@ impl Pool {
                 seats: Vec::new(),
                 reason,
             };
-            Self::with_plan(options, plan, share.is_some())
+            Self::with_plan(options, plan, true)
         })
     }
 
-    pub(super) fn with_plan(options: PoolOptions, plan: Plan, confines_callers: bool) -> Self {
+    pub(super) fn with_plan(options: PoolOptions, plan: Plan, is_default: bool) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let pool = Self(Arc::new(Shared {
             wait_policy: options.wait_policy.unwrap_or_else(environment::wait_policy),
+            is_default,
+            confines_callers: is_default && options.placement != Placement::Unbound,
             spec: Arc::new(ThreadSpec::new(id, options, plan)),
-            confines_callers,
             staff: PerProcess::new(),
         }));
         if environment::is_verbose() {
@@ -229,7 +231,8 @@ impl Shared {
     }
 
     fn new_staff(&self) -> Staff {
-        let group = Arc::new(ThreadGroup::default());
+        // The default pool is never freed, so nobody would join its last spare.
+        let group = Arc::new(ThreadGroup::new(!self.is_default));
         let waits = Waits {
             policy: self.wait_policy,
             cpus: self.spec.cpus().len().max(1),

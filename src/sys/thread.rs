@@ -28,16 +28,24 @@ const FAULT_SIGNALS: [libc::c_int; 7] = [
 
 type Start = Box<dyn FnOnce() + Send>;
 
-/// Threads that come and go, and can all be joined. Each one that exits joins the one that exited
+/// Threads that come and go. If they are joinable, each one that exits joins the one that exited
 /// before it, so at most one stack is ever waiting to be freed.
-#[derive(Default)]
 pub(crate) struct ThreadGroup {
+    is_joinable: bool,
     running: AtomicU32,
     /// The `pthread_t` that nobody has joined yet, or 0.
     last_exited: AtomicUsize,
 }
 
 impl ThreadGroup {
+    pub(crate) fn new(is_joinable: bool) -> Self {
+        Self {
+            is_joinable,
+            running: AtomicU32::new(0),
+            last_exited: AtomicUsize::new(0),
+        }
+    }
+
     /// Runs `body` on a new thread that blocks asynchronous signals; false if the system refuses.
     pub(crate) fn spawn(
         self: &Arc<Self>,
@@ -53,7 +61,13 @@ impl ThreadGroup {
             body();
             // SAFETY: it has no preconditions.
             let me = unsafe { libc::pthread_self() } as usize;
-            let previous = group.last_exited.swap(me, Ordering::AcqRel);
+            let previous = if group.is_joinable {
+                group.last_exited.swap(me, Ordering::AcqRel)
+            } else {
+                // SAFETY: nobody else knows of this thread.
+                unsafe { libc::pthread_detach(me as libc::pthread_t) };
+                0
+            };
             group.count_out();
             join(previous);
         });
@@ -72,7 +86,7 @@ impl ThreadGroup {
         status == 0
     }
 
-    /// Waits until every thread has exited. The caller is not one of them.
+    /// Waits until every thread has exited. They are joinable, and the caller is not one of them.
     pub(crate) fn join_all(&self) {
         while let running @ 1.. = self.running.load(Ordering::Acquire) {
             futex::wait(&self.running, running, None);
