@@ -11,6 +11,9 @@ use std::{env, fs};
 /// A program that runs for longer than this has hung.
 const TIME_OUT_SECONDS: u64 = 300;
 
+/// Valgrind and qemu are slower, and translate the code again in each forked child.
+const TIME_OUT_SECONDS_UNDER_A_RUNNER: u64 = 1800;
+
 /// A path in the source tree.
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -95,17 +98,19 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// [`command`] for a program that is meant to run for `seconds`.
 pub fn command_within(seconds: u64, program: impl AsRef<OsStr>) -> Command {
+    let runner = env::var("KEEL_TEST_RUNNER").unwrap_or_default();
+    let margin = if runner.is_empty() {
+        TIME_OUT_SECONDS
+    } else {
+        TIME_OUT_SECONDS_UNDER_A_RUNNER
+    };
     let mut command = Command::new("timeout");
     command.args([
         "--verbose",
         "--signal=KILL",
-        &(seconds + TIME_OUT_SECONDS).to_string(),
+        &(seconds + margin).to_string(),
     ]);
-    command.args(
-        env::var("KEEL_TEST_RUNNER")
-            .unwrap_or_default()
-            .split_whitespace(),
-    );
+    command.args(runner.split_whitespace());
     command.arg(program);
     // Cargo's path would outrank the program's own, and can hold a stale libkeel.so.0.
     command.env_remove("LD_LIBRARY_PATH");
