@@ -31,13 +31,13 @@ add_custom_target(keel_build
   COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS "CARGO_TARGET_DIR=${KEEL_CARGO_TARGET_DIR}"
     "${KEEL_MAKE}" --silent KEEL_SKIP_INSTALL=1 "HWLOC=$<BOOL:${KEEL_HWLOC}>"
     "CARGO=${KEEL_CARGO}" "CC=${CMAKE_C_COMPILER}"
-  BYPRODUCTS "${out}/libkeel.so.0" "${out}/libkeel.a" "${out}/libkeel_tvm.so"
+  BYPRODUCTS "${out}/libkeel.so" "${out}/libkeel.a" "${out}/libkeel_tvm.so"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building Keel"
   USES_TERMINAL VERBATIM)
 
 include(packaging/keel-targets.cmake)
-_keel_add_targets("${out}" "${PROJECT_SOURCE_DIR}/include" "${requires}")
+_keel_add_targets("${out}/libkeel.so" "${PROJECT_SOURCE_DIR}/include" "${requires}")
 foreach(target IN ITEMS keel::keel keel::static keel::tvm)
   add_dependencies(${target} keel_build)
 endforeach()

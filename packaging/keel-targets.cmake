@@ -1,9 +1,12 @@
 # Defines keel::keel, keel::static and keel::tvm, for find_package and FetchContent alike.
 # `requires` links what, beyond the C library, libkeel.a calls.
-function(_keel_add_targets lib_dir include_dir requires)
+# `shared` is the real file and not a link to it, so that a project can install it.
+function(_keel_add_targets shared include_dir requires)
+  get_filename_component(lib_dir "${shared}" DIRECTORY)
+
   add_library(keel::keel SHARED IMPORTED GLOBAL)
   set_target_properties(keel::keel PROPERTIES
-    IMPORTED_LOCATION "${lib_dir}/libkeel.so.0"
+    IMPORTED_LOCATION "${shared}"
     IMPORTED_SONAME libkeel.so.0
     INTERFACE_INCLUDE_DIRECTORIES "${include_dir}")
 

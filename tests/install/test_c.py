@@ -66,6 +66,8 @@ def test_the_static_and_tvm_targets(installed):
     assert "libkeel" not in needed("build/static")
     assert_agrees_on_three_threads("build/static")
     run("build/tvm")
+    run("cmake", "--install", "build", "--prefix", "shipped")
+    assert Path("shipped/lib/libkeel.so.0").is_file()
 
 
 @pytest.mark.parametrize("version", ["0.999", "1", "0.0...<0.1"])

@@ -1,5 +1,5 @@
 # The targets that examples/framework does not use.
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.21)
 project(targets LANGUAGES C)
 
 find_package(keel ${WANTED_VERSION} REQUIRED)
@@ -9,3 +9,5 @@ target_link_libraries(static PRIVATE keel::static)
 
 add_executable(tvm tvm.c)
 target_link_libraries(tvm PRIVATE keel::tvm ${CMAKE_DL_LIBS})
+
+install(IMPORTED_RUNTIME_ARTIFACTS keel::keel LIBRARY DESTINATION lib)
