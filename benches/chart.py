@@ -29,7 +29,9 @@ def draw(table: list[list[str]]) -> list[str]:
         '<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="12" '
         f'viewBox="0 0 {LEFT + WIDTH + 30} {bottom + 28}">',
         '<rect width="100%" height="100%" fill="white"/>',
-        text(LEFT + WIDTH / 2, 18, "Each peer's time over Keel's: right of the line, Keel is ahead"),
+        text(
+            LEFT + WIDTH / 2, 18, "Each peer's time over Keel's: right of the line, Keel is ahead"
+        ),
     ]
     for index, (peer, colour) in enumerate(zip(peers, PEER_COLOURS, strict=False)):
         x = LEFT + index * WIDTH // len(peers)
