@@ -3,9 +3,11 @@
 
 #include <gtest/gtest.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -52,6 +54,8 @@ void InChild(Body body, bool check_leaks = false) {
   ASSERT_GE(child, 0);
   if (child == 0) {
     alarm(120);
+    // A worker's child blocks the alarm, and as an orphan would hold the test's output open.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     body();
     fflush(stdout);
     if (!check_leaks && !testing::Test::HasFailure()) execlp("true", "true", nullptr);
