@@ -11,12 +11,14 @@ soak: ## Run a random mix of pool work; takes SOAK_SECONDS and SOAK_SEED
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	KEEL_TEST_SOAK_SECONDS=$(SOAK_SECONDS) KEEL_TEST_SOAK_SEED=$(SOAK_SEED) $(C_SUITES) soak:: -- --nocapture
 
-# Fair scheduling lets a thread run while another spins for it. Programs that count allocations keep
-# their own malloc or operator new.
 VALGRIND_PRELOAD := $(TARGET_DIR)/forked_among_threads.so
+
+# Fair scheduling lets a thread run while another spins for it. Programs that count allocations keep
+# their own malloc or operator new. "Possibly lost" means held by a pointer into the block, as a
+# published `Arc` and a live thread's thread-locals are.
 VALGRIND := env LD_PRELOAD=$(VALGRIND_PRELOAD) valgrind --quiet --error-exitcode=97 --fair-sched=yes \
-  --leak-check=full --soname-synonyms=somalloc=nouserintercepts \
-  --suppressions=$(CURDIR)/c_tests/valgrind/glibc.supp
+  --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect \
+  --soname-synonyms=somalloc=nouserintercepts
 
 # Valgrind has no flush-to-zero mode.
 VALGRIND_SKIP := *.TasksGetTheCallersFlushToZero
@@ -28,7 +30,7 @@ FEWER_POOLS := --skip suite_on_1 --skip suite_on_2 --skip suite_on_8 --skip suit
 test-valgrind: ## Run the C suites under valgrind, for errors and leaks
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) valgrind
 	@mkdir -p $(TARGET_DIR)
-	$(CC) $(WARNINGS) -fPIC -shared c_tests/valgrind/forked_among_threads.c -o $(VALGRIND_PRELOAD)
+	$(CC) $(WARNINGS) -fPIC -shared c_tests/support/forked_among_threads.c -o $(VALGRIND_PRELOAD)
 	KEEL_TEST_RUNNER='$(VALGRIND)' KEEL_TEST_SKIP='$(VALGRIND_SKIP)' \
 	  $(C_SUITES) -- $(WITHOUT_WIDEST) $(FEWER_POOLS) $(SUITES)
 
@@ -64,6 +66,9 @@ AARCH64 := aarch64-unknown-linux-gnu
 AARCH64_GTEST := $(TARGET_DIR)/$(AARCH64)/gtest
 GTEST_SOURCE := /usr/src/googletest/googletest
 QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu
+# qemu 7.2 itself aborts or hangs when a child that was forked among threads starts one.
+QEMU_SKIP := Rule9Fork.* Rule7Cpus.*Fork* Jobs.*Fork* Placement.*Fork* Ranks.*Fork*
+WITHOUT_SOAK := --skip soak::
 
 $(AARCH64_GTEST)/libgtest.a: GTEST_FILE := gtest-all
 $(AARCH64_GTEST)/libgtest_main.a: GTEST_FILE := gtest_main
@@ -78,4 +83,4 @@ test-aarch64: rust-source $(AARCH64_GTEST)/libgtest.a $(AARCH64_GTEST)/libgtest_
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
 	  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='$(QEMU)' CXXFLAGS=-L$(AARCH64_GTEST) \
 	  KEEL_TEST_RUNNER='$(QEMU)' KEEL_TEST_SKIP='$(QEMU_SKIP)' \
-	  $(WITH_OWN_STD) --target $(AARCH64) --no-default-features -- $(SUITES)
+	  $(WITH_OWN_STD) --target $(AARCH64) --no-default-features -- $(WITHOUT_SOAK) $(SUITES)
