@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// The longest name of anything, in bytes.
 pub(crate) const MAX_NAME_BYTES: usize = 4 << 10;
@@ -12,14 +12,18 @@ pub(crate) const MAX_NAME_BYTES: usize = 4 << 10;
 pub(crate) const MAX_SETTINGS_BYTES: usize = 64 << 10;
 
 /// Refuses `text` if it is longer than `limit` bytes.
+#[inline]
 pub(crate) fn check_length(text: &[u8], what: &str, limit: usize) -> Result<()> {
     if text.len() > limit {
-        return Err(error!(
-            Limit,
-            "{what} is longer than the limit of {limit} bytes"
-        ));
+        return Err(too_long(what, limit));
     }
     Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn too_long(what: &str, limit: usize) -> Error {
+    error!(Limit, "{what} is longer than the limit of {limit} bytes")
 }
 
 /// Strips padding and one pair of quotes, which Windows' `set` and Docker's env files both keep.

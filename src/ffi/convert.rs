@@ -16,6 +16,18 @@ pub(super) fn null_error(what: &str) -> Error {
     error!(Argument, "{what} is NULL")
 }
 
+#[cold]
+#[inline(never)]
+fn too_many(what: &str, count: usize, limit: usize) -> Error {
+    error!(Limit, "{what} has {count} items; the limit is {limit}")
+}
+
+#[cold]
+#[inline(never)]
+fn not_utf8(what: &str, at: usize) -> Error {
+    error!(Argument, "{what} is not UTF-8 at byte {at}")
+}
+
 /// A count from C, where 0 asks for the default.
 #[inline]
 pub(super) fn count(value: impl Into<i64>, what: &str) -> Result<usize> {
@@ -84,10 +96,7 @@ pub(super) unsafe fn array<'a, T>(
 ) -> Result<&'a [T]> {
     match count {
         0 => Ok(&[]),
-        _ if count > limit => Err(error!(
-            Limit,
-            "{what} has {count} items; the limit is {limit}"
-        )),
+        _ if count > limit => Err(too_many(what, count, limit)),
         _ if items.is_null() => Err(null_error(what)),
         // SAFETY: the caller's promise.
         _ => Ok(unsafe { slice::from_raw_parts(items, count) }),
@@ -125,13 +134,7 @@ pub(super) unsafe fn text<'a>(text: *const c_char, what: &str, limit: usize) -> 
 
 #[inline]
 pub(super) fn utf8<'a>(bytes: &'a [u8], what: &str) -> Result<&'a str> {
-    str::from_utf8(bytes).map_err(|bad| {
-        error!(
-            Argument,
-            "{what} is not UTF-8 at byte {}",
-            bad.valid_up_to()
-        )
-    })
+    str::from_utf8(bytes).map_err(|bad| not_utf8(what, bad.valid_up_to()))
 }
 
 /// [`text`] that may be null.
