@@ -37,8 +37,7 @@ GraphValue Add(GraphBuilder& builder, const char* op, std::initializer_list<Grap
 }
 
 // The tree of graph_jax.py. No two leaves are alike, and the second graph adds them in reverse.
-Graph Tree(uint32_t nodes, bool second) {
-  GraphBuilder builder;
+GraphValue AddTree(GraphBuilder& builder, uint32_t nodes, bool second) {
   const uint32_t leaves = nodes / 2;
   GraphValue last = builder.add_input("f32[8,128]");
   for (uint32_t i = 0; i < leaves; ++i) {
@@ -50,7 +49,20 @@ Graph Tree(uint32_t nodes, bool second) {
   for (uint32_t i = 0; i + 1 < leaves; ++i) {
     last = Add(builder, "add", {value(2 * i), value(2 * i + 1)});
   }
-  return builder.finish({last});
+  return last;
+}
+
+Graph Tree(uint32_t nodes, bool second) {
+  GraphBuilder builder;
+  return builder.finish({AddTree(builder, nodes, second)});
+}
+
+// The second graph computes twice what the first shares, so their nodes cannot be paired off.
+Graph TreeWithRepeat(uint32_t nodes, bool second) {
+  GraphBuilder builder;
+  const GraphValue root = AddTree(builder, nodes, second);
+  const GraphValue result = Add(builder, "tanh", {root});
+  return builder.finish({result, second ? Add(builder, "tanh", {root}) : result});
 }
 
 Graph Chain(uint32_t nodes, bool) {
@@ -140,7 +152,7 @@ int main() {
   std::printf("%-7s %10s %9s %11s %9s %7s %13s %16s\n", "shape", "nodes each", "build ms",
               "compare ms", "total ms", "growth", "first run ms", "peak bytes/node");
   const std::pair<const char*, Shape> shapes[] = {
-      {"tree", Tree}, {"chain", Chain}, {"writes", Writes}};
+      {"tree", Tree}, {"repeat", TreeWithRepeat}, {"chain", Chain}, {"writes", Writes}};
   for (const auto& [name, shape] : shapes) {
     double previous = 0;
     for (const uint32_t nodes : {10000, 100000, 1000000}) {

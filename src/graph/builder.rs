@@ -9,12 +9,12 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 use smallvec::SmallVec;
 
-use super::interner::Interner;
+use super::interner::LabelStore;
 use super::label::{self, PlacedEffect};
 use super::{
     Access, Attribute, Body, Edge, Finished, Graph, MAX_DATA_BYTES, MAX_GRAPH_ITEMS,
     MAX_LIST_ITEMS, MAX_REGION_DEPTH, MAX_TYPE_BYTES, Node, Resource, StoredNode, Value,
-    check_count,
+    check_count, make_room,
 };
 use crate::error::{Error, Result, error};
 use crate::text::{MAX_NAME_BYTES, check_length};
@@ -24,7 +24,7 @@ use crate::text::{MAX_NAME_BYTES, check_length};
 pub struct Builder {
     /// All but the labels and the outputs.
     body: Body,
-    labels: Interner<u8>,
+    labels: LabelStore,
     /// Where each value comes from.
     values: Vec<Edge>,
     /// The latest write of each resource.
@@ -115,6 +115,15 @@ impl Builder {
         check_node_limits(node)?;
         self.check_room_for(node)?;
         self.check_defined(node.operands, "operand")?;
+        if node.effects.is_empty() && node.attributes.is_sorted_by(|a, b| a.0 < b.0) {
+            self.push(node, &[]);
+            return Ok(());
+        }
+        self.sort_and_push(node)
+    }
+
+    #[inline(never)]
+    fn sort_and_push(&mut self, node: &Node) -> Result<()> {
         let attributes = &sorted_attributes(node)?;
         let effects = placed_effects(node, self.values.len() as Value)?;
         let node = Node {
@@ -125,6 +134,7 @@ impl Builder {
         Ok(())
     }
 
+    #[inline(always)]
     fn push(&mut self, node: &Node, effects: &[(ResourceId, PlacedEffect)]) {
         let body = &mut self.body;
         let position = body.nodes.len() as u32;
@@ -132,7 +142,11 @@ impl Builder {
             node: position,
             port: port as u32,
         };
-        let operands = node.operands.iter().map(|&v| self.values[v as usize]);
+        make_room(&mut body.nodes, 1);
+        make_room(&mut body.edges, node.operands.len() + effects.len());
+        make_room(&mut self.values, node.results.len());
+        let values = &self.values[..];
+        let operands = node.operands.iter().map(|&v| values[v as usize]);
         body.edges.extend(operands);
         for (port, (resource, effect)) in effects.iter().enumerate() {
             let found = match effect.access {
@@ -144,17 +158,18 @@ impl Builder {
         if !effects.is_empty() {
             body.effectful.push(position);
         }
-        for &region in node.regions {
-            body.depth = body.depth.max(region.body().depth + 1);
-            body.regions.push(region.clone());
+        if !node.regions.is_empty() {
+            body.add_regions(node.regions);
         }
         let placed = effects.iter().map(|(_, effect)| effect);
+        label::encode(self.labels.next(), node, placed);
         body.nodes.push(StoredNode {
-            label: self.labels.intern(|out| label::encode(out, node, placed)),
+            label: self.labels.number_next(),
             edges_end: body.edges.len() as u32,
-            regions_end: body.regions.len() as u32,
         });
-        self.values.extend((0..node.results.len()).map(own));
+        for port in 0..node.results.len() {
+            self.values.push(own(port));
+        }
     }
 
     fn check_room_for(&self, node: &Node) -> Result<()> {
@@ -171,15 +186,34 @@ impl Builder {
         let defined = self.values.len();
         match values.iter().position(|&value| value as usize >= defined) {
             None => Ok(()),
-            Some(at) => Err(error!(
-                Argument,
-                "{what} {at} is value {}, which is not defined yet; values so far: {defined}",
-                values[at]
-            )),
+            Some(at) => Err(undefined(what, at, values[at], defined)),
         }
     }
 }
 
+impl Body {
+    /// Gives the next node its regions.
+    fn add_regions(&mut self, regions: &[&Graph]) {
+        let start = self.regions.len() as u32;
+        self.regions_ends.resize(self.nodes.len(), start);
+        for &region in regions {
+            self.depth = self.depth.max(region.body().depth + 1);
+            self.regions.push(region.clone());
+        }
+        self.regions_ends.push(self.regions.len() as u32);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn undefined(what: &str, at: usize, value: Value, defined: usize) -> Error {
+    error!(
+        Argument,
+        "{what} {at} is value {value}, which is not defined yet; values so far: {defined}"
+    )
+}
+
+#[inline]
 fn check_node_limits(node: &Node) -> Result<()> {
     check_count(node.attributes.len(), "attributes", MAX_LIST_ITEMS)?;
     check_count(node.operands.len(), "operands", MAX_LIST_ITEMS)?;

@@ -3,10 +3,10 @@
 
 use std::fmt;
 
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::label::{put_number, put_string};
-use super::{Body, Edge, Graph};
+use super::label::Label;
+use super::{Access, Body, Edge, Graph};
 
 const ALGORITHM: &str = "keel-graph-1";
 
@@ -28,7 +28,9 @@ pub(super) fn of(graph: &Graph) -> Fingerprint {
 
 impl Fingerprint {
     fn of(body: &Body) -> Self {
-        let labels: Vec<_> = body.labels.iter().map(digest).collect();
+        let mut stream = Stream(Xxh3Default::new());
+        let labels = body.labels.iter().map(Label::decode);
+        let labels: Vec<_> = labels.map(|label| stream.label_digest(&label)).collect();
         let mut nodes = Vec::with_capacity(body.nodes.len());
         let mut bytes = Vec::new();
         for node in body.nodes() {
@@ -75,5 +77,53 @@ fn put_edges(bytes: &mut Vec<u8>, edges: &[Edge], nodes: &[[u8; 16]]) {
     for edge in edges {
         bytes.extend_from_slice(edge.source(nodes).unwrap_or(&[0; 16]));
         put_number(bytes, edge.port as usize);
+    }
+}
+
+fn put_number(bytes: &mut Vec<u8>, number: usize) {
+    bytes.extend_from_slice(&(number as u32).to_le_bytes());
+}
+
+fn put_string(bytes: &mut Vec<u8>, string: &[u8]) {
+    put_number(bytes, string.len());
+    bytes.extend_from_slice(string);
+}
+
+/// [`digest`] piece by piece, so that a large constant is not copied.
+struct Stream(Xxh3Default);
+
+impl Stream {
+    fn label_digest(&mut self, label: &Label) -> [u8; 16] {
+        self.0.reset();
+        self.string(label.op);
+        self.number(label.attributes.len());
+        for (name, value) in &label.attributes {
+            self.string(name);
+            self.string(value);
+        }
+        self.number(label.results.len());
+        for result in &label.results {
+            self.string(result);
+        }
+        self.number(label.operand_count);
+        self.number(label.region_count);
+        self.number(label.effects.len());
+        for effect in &label.effects {
+            self.number(usize::from(effect.access == Access::Write));
+            self.number(effect.place.len());
+            for &position in &effect.place {
+                self.number(position as usize);
+            }
+        }
+        self.0.digest128().to_be_bytes()
+    }
+
+    fn number(&mut self, number: usize) {
+        self.0.update(&(number as u32).to_le_bytes());
+    }
+
+    fn string(&mut self, string: &[u8]) {
+        self.number(string.len());
+        self.0.update(string);
     }
 }

@@ -1,10 +1,11 @@
-//! Numbers slices so that two have the same number exactly when they have the same contents.
+//! Numbers slices by their contents.
 
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+
+use super::make_room;
 
 /// Numbered slices, end to end in one allocation.
 #[derive(Default)]
@@ -49,28 +50,79 @@ impl<T> Slices<T> {
     }
 }
 
+/// Each id with its hash, so that growing the table does not read large constants again.
+type Ids = HashTable<(u32, u32)>;
+
+impl<T: Hash + Eq> Slices<T> {
+    /// The number that `ids` has for the pending slice, or else a new one.
+    #[inline(always)]
+    fn find_or_keep_pending(&mut self, ids: &mut Ids) -> u32 {
+        let slice = self.pending();
+        let hash = FixedState::default().hash_one(slice) as u32;
+        for &(id, other) in ids.iter_hash(widen(hash)) {
+            if other == hash && self.get(id) == slice {
+                self.discard_pending();
+                return id;
+            }
+        }
+        let id = self.keep_pending();
+        ids.insert_unique(widen(hash), (id, hash), |known| widen(known.1));
+        id
+    }
+}
+
+/// Stores labels and shares most repeats. Unlike in an [`Interner`], two numbers may have the same
+/// contents: short labels are forgotten now and then, so that their table stays in the CPU's cache.
+#[derive(Default)]
+pub(super) struct LabelStore {
+    slices: Slices<u8>,
+    recent_short: Ids,
+    long: Ids,
+}
+
+impl LabelStore {
+    const MAX_SHORT_BYTES: usize = 128;
+    const MAX_RECENT: usize = 3000;
+
+    /// Where to append the next label, so that it need not be copied.
+    #[inline]
+    pub(super) fn next(&mut self) -> &mut Vec<u8> {
+        make_room(&mut self.slices.items, Self::MAX_SHORT_BYTES);
+        make_room(&mut self.slices.ends, 1);
+        &mut self.slices.items
+    }
+
+    /// A number for the label that was appended.
+    #[inline(always)]
+    pub(super) fn number_next(&mut self) -> u32 {
+        if self.recent_short.len() == Self::MAX_RECENT {
+            self.recent_short.clear();
+        }
+        let ids = if self.slices.pending().len() <= Self::MAX_SHORT_BYTES {
+            &mut self.recent_short
+        } else {
+            &mut self.long
+        };
+        self.slices.find_or_keep_pending(ids)
+    }
+
+    pub(super) fn into_slices(self) -> Slices<u8> {
+        self.slices
+    }
+}
+
+/// Gives two slices the same number exactly when they have the same contents.
 #[derive(Default)]
 pub(super) struct Interner<T> {
     slices: Slices<T>,
-    /// Each id with its hash, so that growing the table does not read large constants again.
-    ids: HashTable<(u32, u32)>,
+    ids: Ids,
 }
 
 impl<T: Hash + Eq> Interner<T> {
     /// The number of the slice that `append` appends. It is written in place, and not copied.
-    #[inline]
     pub(super) fn intern(&mut self, append: impl FnOnce(&mut Vec<T>)) -> u32 {
         append(&mut self.slices.items);
-        let slice = self.slices.pending();
-        let hash = FixedState::default().hash_one(slice) as u32;
-        let is_same = |&(id, other): &(u32, u32)| other == hash && self.slices.get(id) == slice;
-        match self.ids.entry(widen(hash), is_same, |known| widen(known.1)) {
-            Entry::Occupied(known) => {
-                self.slices.discard_pending();
-                known.get().0
-            }
-            Entry::Vacant(vacancy) => vacancy.insert((self.slices.keep_pending(), hash)).get().0,
-        }
+        self.slices.find_or_keep_pending(&mut self.ids)
     }
 
     /// [`Self::intern`] for slices that fall into families, where equal slices are always of one
@@ -95,10 +147,6 @@ impl<T: Hash + Eq> Interner<T> {
 
     pub(super) fn len(&self) -> usize {
         self.slices.len()
-    }
-
-    pub(super) fn into_slices(self) -> Slices<T> {
-        self.slices
     }
 }
 

@@ -1,7 +1,7 @@
 //! A node's label: all that is compared about it except what its edges and regions hold, as bytes
 //! that are the same exactly when those things are.
 //!
-//! Fingerprints digest these bytes, so their format, given in `docs/graph.md`, must never change.
+//! Labels are most of a graph's memory, so a small number takes one byte.
 
 use smallvec::SmallVec;
 
@@ -15,18 +15,32 @@ pub(super) struct PlacedEffect {
     pub(super) place: SmallVec<[u32; 4]>,
 }
 
-#[inline]
-pub(super) fn put_number(bytes: &mut Vec<u8>, number: usize) {
+/// Numbers from this one up are this byte and then four more.
+const LARGE: u8 = u8::MAX;
+
+#[inline(always)]
+fn put_number(bytes: &mut Vec<u8>, number: usize) {
+    if number < LARGE.into() {
+        bytes.push(number as u8);
+    } else {
+        put_large_number(bytes, number);
+    }
+}
+
+#[cold]
+fn put_large_number(bytes: &mut Vec<u8>, number: usize) {
+    bytes.push(LARGE);
     bytes.extend_from_slice(&(number as u32).to_le_bytes());
 }
 
-#[inline]
-pub(super) fn put_string(bytes: &mut Vec<u8>, string: &[u8]) {
+#[inline(always)]
+fn put_string(bytes: &mut Vec<u8>, string: &[u8]) {
     put_number(bytes, string.len());
     bytes.extend_from_slice(string);
 }
 
 /// Appends the label of `node`, whose attributes are sorted by name and effects by place.
+#[inline(always)]
 pub(super) fn encode<'a>(
     bytes: &mut Vec<u8>,
     node: &Node,
@@ -42,8 +56,9 @@ pub(super) fn encode<'a>(
     for result in node.results {
         put_string(bytes, result.as_bytes());
     }
-    let counts = [node.operands.len(), node.regions.len(), effects.len()];
-    bytes.extend_from_slice(counts.map(|n| (n as u32).to_le_bytes()).as_flattened());
+    put_number(bytes, node.operands.len());
+    put_number(bytes, node.regions.len());
+    put_number(bytes, effects.len());
     for effect in effects {
         put_number(bytes, usize::from(effect.access == Access::Write));
         put_number(bytes, effect.place.len());
@@ -53,7 +68,7 @@ pub(super) fn encode<'a>(
     }
 }
 
-/// A label read back, for explanations.
+/// A label read back, for explanations and fingerprints.
 pub(super) struct Label<'a> {
     pub(super) op: &'a [u8],
     pub(super) attributes: Vec<(&'a [u8], &'a [u8])>,
@@ -89,6 +104,10 @@ struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     fn number(&mut self) -> u32 {
+        let first = *self.0.split_off_first().expect("a whole label");
+        if first < LARGE {
+            return first.into();
+        }
         let (number, rest) = self.0.split_first_chunk().expect("a whole label");
         self.0 = rest;
         u32::from_le_bytes(*number)

@@ -28,6 +28,7 @@ mod explain;
 mod fingerprint;
 mod interner;
 mod label;
+mod pairing;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -41,7 +42,7 @@ pub use block_spec::{BlockSpec, IndexMap, MAX_BLOCK_ITEMS, SQUEEZED, filter_no_b
 pub use builder::Builder;
 pub use fingerprint::Fingerprint;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use interner::Slices;
 use terms::Terms;
 
@@ -148,7 +149,7 @@ impl Graph {
 
 impl PartialEq for Graph {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || Terms::of([self, other]).is_equal()
+        pairing::proves_equal(self, other) || Terms::of([self, other]).is_equal()
     }
 }
 
@@ -196,12 +197,14 @@ impl Edge {
 #[derive(Default)]
 struct Body {
     inputs: Vec<Box<str>>,
-    /// The distinct [`label`]s of the nodes.
+    /// The [`label`]s of the nodes. Two may be the same.
     labels: Slices<u8>,
     nodes: Vec<StoredNode>,
     /// For each node, its operands and then the state that each of its effects finds.
     edges: Vec<Edge>,
     regions: Vec<Graph>,
+    /// Where each node's regions end, up to the last node that has any.
+    regions_ends: Vec<u32>,
     /// The positions of the nodes that have effects.
     effectful: Vec<u32>,
     outputs: Vec<Edge>,
@@ -209,12 +212,11 @@ struct Body {
     depth: usize,
 }
 
-/// A node's edges and regions start where those of the node before it end.
+/// A node's edges start where those of the node before it end.
 #[derive(Clone, Copy, Default)]
 struct StoredNode {
     label: u32,
     edges_end: u32,
-    regions_end: u32,
 }
 
 struct NodeView<'a> {
@@ -228,10 +230,14 @@ impl Body {
     fn node(&self, position: usize) -> NodeView<'_> {
         let before = position.checked_sub(1).map(|before| self.nodes[before]);
         let (before, node) = (before.unwrap_or_default(), self.nodes[position]);
+        let regions = self.regions_ends.get(position).map_or(0..0, |&end| {
+            let before = self.regions_ends[..position].last();
+            *before.unwrap_or(&0) as usize..end as usize
+        });
         NodeView {
             label: node.label,
             edges: &self.edges[before.edges_end as usize..node.edges_end as usize],
-            regions: &self.regions[before.regions_end as usize..node.regions_end as usize],
+            regions: &self.regions[regions],
         }
     }
 
@@ -240,10 +246,32 @@ impl Body {
     }
 }
 
+/// Makes room for `more` items. Growing copies an array into fresh pages, which costs more than
+/// filling it, so one of moderate size grows fourfold. Finishing gives the spare room back.
+#[inline(always)]
+fn make_room<T>(items: &mut Vec<T>, more: usize) {
+    #[cold]
+    fn grow<T>(items: &mut Vec<T>, more: usize) {
+        const MODERATE_BYTES: usize = 16 << 20;
+        let extra = (3 * items.capacity()).min(MODERATE_BYTES / size_of::<T>());
+        items.reserve(more.max(extra));
+    }
+    if items.capacity() - items.len() < more {
+        grow(items, more);
+    }
+}
+
 #[inline]
 fn check_count(count: usize, what: &str, limit: usize) -> Result<()> {
     if count > limit {
-        return Err(error!(Limit, "{count} {what}; the limit is {limit}"));
+        return Err(over_limit(count, what, limit));
     }
     Ok(())
+}
+
+/// Formatting in place would store the arguments before every check, even one that passes.
+#[cold]
+#[inline(never)]
+fn over_limit(count: usize, what: &str, limit: usize) -> Error {
+    error!(Limit, "{count} {what}; the limit is {limit}")
 }

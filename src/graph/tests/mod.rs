@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use super::{Builder, Graph};
+use super::{Builder, Graph, Node, pairing};
 use program::{Program, Step, programs};
 
 /// What equality, the fingerprints and the explanation each say. They are worked out separately.
@@ -128,6 +128,45 @@ proptest! {
         }
         let table = &mut HashMap::new();
         prop_assert_eq!(verdicts(&a, &b), [a.term(table) == b.term(table); 4]);
+    }
+}
+
+/// A chain with one node for each of `sizes`, whose attribute is that number padded to `width`.
+fn chain(sizes: impl IntoIterator<Item = usize>, width: usize) -> Graph {
+    let mut builder = Builder::new();
+    let mut last = builder.add_input("f32").unwrap();
+    for size in sizes {
+        let size = format!("{size:width$}");
+        let node = Node {
+            op: "pad",
+            attributes: &[("size", size.as_bytes())],
+            operands: &[last],
+            results: &["f32"],
+            ..Node::default()
+        };
+        last = builder.add_node(&node).unwrap().start;
+    }
+    builder.finish(&[last]).unwrap()
+}
+
+#[test]
+fn a_label_that_is_stored_twice_is_still_one_label() {
+    let sizes = || (0..5000).chain(0..5000);
+    let (a, b) = (chain(sizes(), 1), chain(sizes(), 1));
+    assert!(a.body().labels.len() > 5000);
+    assert!(pairing::proves_equal(&a, &b));
+    assert_eq!(a.explain(&b), None);
+    assert_ne!(a, chain((0..5000).chain(1..5001), 1));
+    assert_eq!(chain(sizes(), 200).body().labels.len(), 5000);
+}
+
+#[test]
+fn lengths_of_one_byte_and_of_more_read_back() {
+    for width in [254, 255, 256, 60_000] {
+        let graph = chain([7], width);
+        let label = super::label::Label::decode(graph.body().labels.get(0));
+        assert_eq!(label.attributes[0].1.len(), width);
+        assert_eq!(label.results, [b"f32"]);
     }
 }
 
