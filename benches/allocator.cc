@@ -58,6 +58,42 @@ void TimeBeside(const char* name, Read read, const keel_allocator* neighbours) {
   neighbour.join();
 }
 
+// Each side's back end has one key, and looks for it among the entries as CUDA's does.
+const char* const kOwnKey = "queue_depth";
+uint64_t queue_depth;
+
+int ParseOwnKey(const keel_allocator_tokens* tokens, void*) {
+  const size_t count = keel_allocator_tokens_count(tokens);
+  for (size_t i = 0; i < count; i += 2) {
+    if (keel_allocator_tokens_equals(tokens, i, kOwnKey)) {
+      if (const int failed = keel_allocator_tokens_uint64(tokens, i + 2, &queue_depth))
+        return failed;
+    }
+    if (const int failed = keel_allocator_tokens_skip_key(tokens, i, &i)) return failed;
+  }
+  return KEEL_OK;
+}
+
+void RegisterHooks(keel_allocator* allocator) {
+  keel_allocator_hook hook{};
+  hook.size = sizeof hook;
+  hook.keys = &kOwnKey;
+  hook.key_count = 1;
+  hook.parse = ParseOwnKey;
+  if (keel_allocator_register(allocator, &hook) != KEEL_OK) abort();
+#ifdef WITH_PYTORCH
+  c10::CachingAllocator::AcceleratorAllocatorConfig::registerDeviceConfigParserHook(
+      [](const std::string& text) {
+        const c10::CachingAllocator::ConfigTokenizer tokens(text);
+        for (size_t i = 0; i < tokens.size(); i += 2) {
+          if (tokens[i] == kOwnKey) queue_depth = tokens.toSizeT(i + 2);
+          i = tokens.skipKey(i);
+        }
+      },
+      {kOwnKey});
+#endif
+}
+
 void TimeApply(keel_allocator* allocator, const char* kind, const std::string& text) {
   const std::string name = "apply " + std::to_string(text.size()) + " bytes, " + kind;
   const auto apply = [&] {
@@ -80,6 +116,9 @@ int main() {
 
   TimeApply(global, "seven keys", kSevenKeys);
   TimeApply(global, "with a list", kWithList);
+  RegisterHooks(global);
+  TimeApply(global, "seven keys, hook", kSevenKeys);
+  TimeApply(global, "with a list, hook", kWithList);
 
   const auto size = [=] {
     return keel_allocator_get_uint64(global, KEEL_ALLOCATOR_MAX_SPLIT_SIZE);

@@ -14,7 +14,7 @@ pub(super) fn spell(values: &Values) -> String {
         if value != spell_value(key.kind, &unsaid) {
             entries.push(format!("{}:{value}", key.name));
         }
-        if key.goes_first() {
+        if key.goes_first {
             unsaid[IntegerKey::LargeSegmentSize] = values[IntegerKey::LargeSegmentSize];
             unsaid.reset_unkept();
         }

@@ -5,7 +5,7 @@ use std::{env, iter};
 
 use super::hooks::{self, Hooks, Registered};
 use super::parse::{Tolerate, parse};
-use super::tokens::{Token, Tokens};
+use super::tokens::{Token, TokenList, Tokens};
 use super::values::Values;
 use crate::error::{Error, Result};
 use crate::sys::log;
@@ -78,16 +78,19 @@ impl Environment {
     /// Gives a new hook its own entries, if there are any. The others may be out of date by now.
     pub(super) fn hand_over(&self, added: &Registered, hooks: &Hooks) {
         let outcome = parse_afresh(self.text(), hooks, &mut |_| Ok(())).and_then(|(_, all)| {
-            let mut own = Tokens::new();
-            for entry in all.entries().filter(|entry| added.owns(entry[0].text)) {
-                if own.count() > 0 {
-                    own.0.push(Token::new(",", entry[0].at as usize));
+            let mut own = Vec::new();
+            for entry in Tokens(&all)
+                .entries()
+                .filter(|entry| added.owns(entry[0].text))
+            {
+                if !own.is_empty() {
+                    own.push(Token::new(",", entry[0].at as usize));
                 }
-                own.0.extend_from_slice(entry);
+                own.extend_from_slice(entry);
             }
-            match own.count() {
+            match own.len() {
                 0 => Ok(()),
-                _ => hooks::run(iter::once(added), &own, || ()),
+                _ => hooks::run(iter::once(added), &Tokens(&own), || ()),
             }
         });
         if let Err(error) = outcome {
@@ -104,9 +107,9 @@ fn parse_afresh<'a>(
     text: &'a str,
     hooks: &'a Hooks,
     tolerate: &mut Tolerate<'_>,
-) -> Result<(Values, Tokens<'a>)> {
+) -> Result<(Values, TokenList<'a>)> {
     check_length(text.as_bytes(), "it", MAX_SETTINGS_BYTES)?;
-    let (mut values, mut tokens) = (Values::default(), Tokens::new());
+    let (mut values, mut tokens) = (Values::default(), TokenList::new());
     parse(text, hooks, &mut values, &mut tokens, tolerate)?;
     Ok((values, tokens))
 }

@@ -120,6 +120,8 @@ pub(super) struct Key {
     /// The HIP spelling, if there is one.
     pub(super) alias: Option<&'static str>,
     pub(super) kind: Kind,
+    /// Whether other keys' ranges depend on this one.
+    pub(super) goes_first: bool,
 }
 
 impl Key {
@@ -128,6 +130,7 @@ impl Key {
             name,
             alias: None,
             kind,
+            goes_first: matches!(kind, Kind::Size(IntegerKey::LargeSegmentSize, _)),
         }
     }
 
@@ -153,11 +156,6 @@ impl Key {
 
     pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> {
         std::iter::once(self.name).chain(self.alias)
-    }
-
-    /// Whether other keys' ranges depend on this one.
-    pub(super) fn goes_first(&self) -> bool {
-        matches!(self.kind, Kind::Size(IntegerKey::LargeSegmentSize, _))
     }
 }
 

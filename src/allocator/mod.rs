@@ -37,6 +37,7 @@ use hooks::Hooks;
 pub(crate) use hooks::MAX_HOOK_KEYS;
 pub use keys::{Backend, BoolKey, FloatKey, IntegerKey};
 use published::Published;
+use tokens::TokenList;
 pub use tokens::Tokens;
 use values::{Values, Word};
 
@@ -95,7 +96,7 @@ impl Settings {
         let _turn = self.writer.lock();
         let mut values = self.read().values();
         let backend = values.backend();
-        let mut tokens = Tokens::new();
+        let mut tokens = TokenList::new();
         parse::parse(text, &self.hooks, &mut values, &mut tokens, &mut Err)?;
         if self.is_global() && values.backend() != backend {
             return Err(error!(
@@ -104,7 +105,7 @@ impl Settings {
                 backend.name()
             ));
         }
-        hooks::run(self.hooks.iter(), &tokens, || {
+        hooks::run(self.hooks.iter(), &Tokens(&tokens), || {
             self.published.store(&values, text);
         })
     }

@@ -6,8 +6,28 @@ pub(super) const MIB: u64 = 1 << 20;
 const GIB: f64 = (1u64 << 30) as f64;
 
 /// Reads `128`, `+0128` or `128.0`, and gives the plain digits too.
-#[inline]
+#[inline(always)]
 pub(super) fn integer(word: &str) -> Option<(u64, &str)> {
+    match plain_integer(word) {
+        Some(value) => Some((value, word)),
+        None => decorated_integer(word),
+    }
+}
+
+/// Reads digits with no leading zero, and too few of them to overflow.
+#[inline(always)]
+fn plain_integer(word: &str) -> Option<u64> {
+    if !(1..20).contains(&word.len()) || word.starts_with('0') {
+        return None;
+    }
+    word.bytes().try_fold(0, |value, digit| {
+        let next = || value * 10 + u64::from(digit - b'0');
+        digit.is_ascii_digit().then(next)
+    })
+}
+
+#[cold]
+fn decorated_integer(word: &str) -> Option<(u64, &str)> {
     let word = word.strip_prefix('+').unwrap_or(word);
     let (mut value, mut first, mut end) = (0u64, 0, 0);
     for digit in word.bytes().take_while(u8::is_ascii_digit) {
@@ -26,9 +46,12 @@ pub(super) fn integer(word: &str) -> Option<(u64, &str)> {
 }
 
 /// Reads an [`integer`] count of MiB, with or without its unit.
-#[inline]
+#[inline(always)]
 pub(super) fn mebibytes(word: &str) -> Option<(u64, &str)> {
-    integer(word).or_else(|| integer(strip_unit(word, ["m", "mb", "mib"])?))
+    match plain_integer(word) {
+        Some(value) => Some((value, word)),
+        None => decorated_integer(strip_unit(word, ["m", "mb", "mib"]).unwrap_or(word)),
+    }
 }
 
 /// Reads a finite decimal number. Subnormal ones are refused, as PyTorch refuses them.

@@ -8,7 +8,7 @@ use super::keys::{Backend, Ends, IntegerKey, Key, Kind, Least};
 use super::numbers::{self, MIB, Reserve};
 use super::rounding::SLOTS;
 use super::scan::{Entries, scan};
-use super::tokens::{A_BOOLEAN, Token, Tokens, shorten};
+use super::tokens::{A_BOOLEAN, Token, TokenList, shorten};
 use super::values::{Values, Word};
 use crate::error::{Error, Result, error};
 use crate::text::parse_bool;
@@ -24,30 +24,29 @@ pub(super) fn parse<'a>(
     text: &'a str,
     hooks: &'a Hooks,
     values: &mut Values,
-    tokens: &mut Tokens<'a>,
+    tokens: &mut TokenList<'a>,
     tolerate: &mut Tolerate<'_>,
 ) -> Result<()> {
     let mut entries = Entries::new();
     scan(text, tokens, &mut entries)?;
+    let tokens = tokens.as_mut_slice();
     for entry in &entries {
-        let tokens = &mut tokens.0[entry.tokens.clone()];
         match entry.key {
-            Some(key) if key.goes_first() => set(key, &mut tokens[2..], values, tolerate)?,
+            Some(key) if key.goes_first => set(key, &mut tokens[entry.value()], values, tolerate)?,
             Some(_) => {}
-            None => match hooks.find_key(tokens[0].text) {
+            None => match hooks.find_key(tokens[entry.start].text) {
                 Some(name) => {
-                    tokens[0].text = name;
-                    respell_for_hook(name, &mut tokens[2..]);
+                    tokens[entry.start].text = name;
+                    respell_for_hook(name, &mut tokens[entry.value()]);
                 }
-                None => tolerate(unknown_key(tokens[0], hooks))?,
+                None => tolerate(unknown_key(tokens[entry.start], hooks))?,
             },
         }
     }
     values.reset_unkept();
     for entry in &entries {
-        if let Some(key) = entry.key.filter(|key| !key.goes_first()) {
-            let value = &mut tokens.0[entry.tokens.start + 2..entry.tokens.end];
-            set(key, value, values, tolerate)?;
+        if let Some(key) = entry.key.filter(|key| !key.goes_first) {
+            set(key, &mut tokens[entry.value()], values, tolerate)?;
         }
     }
     Ok(())
@@ -72,7 +71,7 @@ fn set(
                     " (large_segment_size_mb)",
                 ),
             };
-            let size = respell(&mut value[0], numbers::mebibytes).filter(|&size| size >= least);
+            let size = respell(&mut value[0], numbers::mebibytes, |size| size >= least);
             let size = size.ok_or_else(|| {
                 refuse(&format_args!(
                     "a whole number of MiB from {least}{why} to 2^64 - 1"
@@ -81,9 +80,9 @@ fn set(
             values[place] = size.min(MAX_MIB) * MIB;
         }
         Kind::Threads => {
-            values[IntegerKey::PinnedNumRegisterThreads] = respell(&mut value[0], numbers::integer)
-                .filter(|&threads| threads.is_power_of_two() && threads <= MAX_REGISTER_THREADS)
-                .ok_or_else(|| {
+            let is_valid = |n: u64| n.is_power_of_two() && n <= MAX_REGISTER_THREADS;
+            values[IntegerKey::PinnedNumRegisterThreads] =
+                respell(&mut value[0], numbers::integer, is_valid).ok_or_else(|| {
                     refuse(&format_args!(
                         "a power of two from 1 to {MAX_REGISTER_THREADS}"
                     ))
@@ -108,8 +107,7 @@ fn set(
         }
         Kind::Divisions if token.text == "[" => set_divisions(key, value, values.divisions_mut())?,
         Kind::Divisions => {
-            let divisions = respell(&mut value[0], numbers::integer)
-                .filter(|divisions| divisions.is_power_of_two())
+            let divisions = respell(&mut value[0], numbers::integer, u64::is_power_of_two)
                 .ok_or_else(|| refuse(&"a power of two, or a list such as [256:1,512:2,>:4]"))?;
             values.divisions_mut().fill(divisions);
         }
@@ -135,20 +133,19 @@ fn set(
 fn set_divisions(key: &Key, list: &mut [Token<'_>], table: &mut [u64]) -> Result<()> {
     let mut latest_slot = None;
     for_each_pair(key, list, "MiB:divisions", |bound, divisions| {
-        let (typed_bound, typed_divisions) = (*bound, *divisions);
         let slots = if bound.text == ">" {
             latest_slot.unwrap_or(0) + 1..SLOTS
         } else {
-            let bound = respell(bound, numbers::mebibytes)
-                .filter(|bound| bound.is_power_of_two())
-                .ok_or_else(|| typed_bound.refuse(key.name, "'>' or a power of two of MiB"))?;
+            let bound = respell(bound, numbers::mebibytes, u64::is_power_of_two)
+                .ok_or_else(|| bound.refuse(key.name, "'>' or a power of two of MiB"))?;
             let slot = (bound.ilog2() as usize).min(SLOTS - 1);
             // Only the first bound reaches down to the lower slots.
             latest_slot.replace(slot).map_or(0, |_| slot)..slot + 1
         };
-        let divisions = respell(divisions, numbers::integer)
-            .filter(|&divisions| divisions == 0 || divisions.is_power_of_two())
-            .ok_or_else(|| typed_divisions.refuse(key.name, "0 or a power of two"))?;
+        let divisions = respell(divisions, numbers::integer, |n| {
+            n == 0 || n.is_power_of_two()
+        })
+        .ok_or_else(|| divisions.refuse(key.name, "0 or a power of two"))?;
         table[slots].fill(divisions);
         Ok(())
     })
@@ -193,12 +190,18 @@ fn for_each_pair<'a>(
     mut visit: impl FnMut(&mut Token<'a>, &mut Token<'a>) -> Result<()>,
 ) -> Result<()> {
     // Each item is taken with the `,` or `]` after it.
-    for item in list[1..].split_inclusive_mut(|token| token.text == ",") {
+    for item in list[1..].chunks_mut(4) {
         match item {
             [_close] => {}
-            [left, _colon, right, _end] => visit(left, right)?,
+            [left, colon, right, end] if colon.text == ":" && end.text != ":" => {
+                visit(left, right)?
+            }
             _ => {
-                let stray = if item.len() == 2 { item[1] } else { item[3] };
+                let stray = if item[1].text == ":" {
+                    item[3]
+                } else {
+                    item[1]
+                };
                 return Err(stray.refuse(key.name, format_args!("items of the form {form}")));
             }
         }
@@ -215,17 +218,19 @@ fn respell_for_hook(key: &str, value: &mut [Token<'_>]) {
         {
             token.text = boolean;
         } else if key.ends_with("_mb") {
-            respell(token, numbers::mebibytes);
+            respell(token, numbers::mebibytes, |_| true);
         }
     }
 }
 
-/// Reads a number, and leaves its plain digits in the token.
+/// Reads a number and, if it is valid, leaves its plain digits in the token.
+#[inline(always)]
 fn respell<'a>(
     token: &mut Token<'a>,
     read: impl FnOnce(&'a str) -> Option<(u64, &'a str)>,
+    is_valid: impl FnOnce(u64) -> bool,
 ) -> Option<u64> {
-    let (value, digits) = read(token.text)?;
+    let (value, digits) = read(token.text).filter(|&(value, _)| is_valid(value))?;
     token.text = digits;
     Some(value)
 }

@@ -33,7 +33,7 @@ fn value(key: &Key) -> BoxedStrategy<String> {
         values.prop_map(|value| value.to_string()).boxed()
     }
     match key.kind {
-        Kind::Size(..) if key.goes_first() => spelled(11..=64u64),
+        Kind::Size(..) if key.goes_first => spelled(11..=64u64),
         Kind::Size(..) => spelled(prop_oneof![64..70u64, 64..=u64::MAX]),
         Kind::Threads => spelled(power_of_two(7)),
         Kind::Bool(_) => spelled(select(&["True", "False"][..])),

@@ -55,17 +55,30 @@ impl Published {
         self.read(|copy| Some(copy.words[word.0].load(Relaxed)))
     }
 
+    #[inline(always)]
     pub(super) fn values(&self) -> Values {
-        self.read(Buffer::values)
+        let mut words = [0; Word::COUNT];
+        let class_reserves = self.read(|copy| copy.load_values(&mut words));
+        Values {
+            words,
+            class_reserves,
+        }
     }
 
     pub(super) fn values_and_last_applied(&self) -> (Values, String) {
-        self.read(|copy| Some((copy.values()?, copy.last_applied.load()?)))
+        let mut words = [0; Word::COUNT];
+        let (class_reserves, last_applied) =
+            self.read(|copy| Some((copy.load_values(&mut words)?, copy.last_applied.load()?)));
+        let values = Values {
+            words,
+            class_reserves,
+        };
+        (values, last_applied)
     }
 
     /// `load` may see a half-written copy, and gives `None` if it can make nothing of that.
     #[inline]
-    fn read<T>(&self, load: impl Fn(&Buffer) -> Option<T>) -> T {
+    fn read<T>(&self, mut load: impl FnMut(&Buffer) -> Option<T>) -> T {
         loop {
             let version = self.version.load(Acquire);
             let loaded = load(self.copy(version));
@@ -85,11 +98,13 @@ impl Published {
 }
 
 impl Buffer {
-    fn values(&self) -> Option<Values> {
-        Some(Values {
-            words: array::from_fn(|index| self.words[index].load(Relaxed)),
-            class_reserves: self.class_reserves.load()?,
-        })
+    /// Fills `words`, and gives the class reserves.
+    #[inline]
+    fn load_values(&self, words: &mut [u64; Word::COUNT]) -> Option<String> {
+        for (value, word) in words.iter_mut().zip(&self.words) {
+            *value = word.load(Relaxed);
+        }
+        self.class_reserves.load()
     }
 }
 

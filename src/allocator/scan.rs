@@ -6,15 +6,23 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::keys::Key;
-use super::tokens::{Token, Tokens};
-use crate::error::Result;
+use super::tokens::{Token, TokenList};
+use crate::error::{Error, Result};
 use crate::text::unquote;
 
 pub(super) struct Entry {
     /// The key, if it is a built-in one.
     pub(super) key: Option<&'static Key>,
-    /// Where it lies among the tokens, from its key to the end of its value.
-    pub(super) tokens: Range<usize>,
+    /// Where its key is among the tokens.
+    pub(super) start: usize,
+    end: usize,
+}
+
+impl Entry {
+    /// Where its word or its list is among the tokens.
+    pub(super) fn value(&self) -> Range<usize> {
+        self.start + 2..self.end
+    }
 }
 
 pub(super) type Entries = SmallVec<[Entry; 16]>;
@@ -41,9 +49,10 @@ static ENDS_WORD: [u8; 256] = {
 };
 
 /// Fills `tokens` from `text`, and `entries` with where each entry went.
+#[inline(never)]
 pub(super) fn scan<'a>(
     text: &'a str,
-    tokens: &mut Tokens<'a>,
+    tokens: &mut TokenList<'a>,
     entries: &mut Entries,
 ) -> Result<()> {
     let inner = unquote(text);
@@ -54,80 +63,87 @@ pub(super) fn scan<'a>(
         tokens,
     };
     loop {
-        while matches!(scanner.peek(), Some(b',' | b';')) {
-            scanner.at += 1;
+        match scanner.peek() {
+            None => return Ok(()),
+            Some(b',' | b';') => scanner.at += 1,
+            Some(_) => scanner.entry(entries)?,
         }
-        if scanner.peek().is_none() {
-            return Ok(());
-        }
-        if scanner.tokens.count() > 0 {
-            scanner.push(",");
-        }
-        entries.push(scanner.entry()?);
     }
 }
 
+/// Every method is inlined, so that the fields can stay in registers.
 struct Scanner<'a, 't> {
     text: &'a str,
     at: usize,
-    tokens: &'t mut Tokens<'a>,
+    tokens: &'t mut TokenList<'a>,
 }
 
 impl<'a> Scanner<'a, '_> {
-    fn entry(&mut self) -> Result<Entry> {
-        let first = self.tokens.count();
-        let built_in = self.key()?;
-        self.tokens.0[first].is_key = true;
-        let key = self.tokens.0[first].text;
-        if self.peek() == Some(b'[') {
-            self.list(key)?;
+    #[inline(always)]
+    fn entry(&mut self, entries: &mut Entries) -> Result<()> {
+        if !self.tokens.is_empty() {
+            self.push(",");
+        }
+        let start = self.tokens.len();
+        let (name, key) = self.key()?;
+        let next = if self.peek() == Some(b'[') {
+            self.list(name)?;
+            self.peek()
         } else {
-            self.word(Place::Value, key, "a value")?;
+            self.word(Place::Value, name, "a value")?
+        };
+        match next {
+            Some(b',' | b';') => self.at += 1,
+            None => {}
+            _ => return self.refuse(name, "',' after the value"),
         }
-        match self.peek() {
-            None | Some(b',' | b';') => Ok(Entry {
-                key: built_in,
-                tokens: first..self.tokens.count(),
-            }),
-            _ => self.refuse(key, "',' after the value"),
-        }
+        let end = self.tokens.len();
+        entries.push(Entry { key, start, end });
+        Ok(())
     }
 
-    /// Takes a key and its colon.
+    /// Takes a key and its colon, and gives its name.
     #[inline(always)]
-    fn key(&mut self) -> Result<Option<&'static Key>> {
+    fn key(&mut self) -> Result<(&'a str, Option<&'static Key>)> {
         // Keys are most of a string, and matching a clean one is quicker than finding its end.
         if let Some(key) = Key::at_start_of(&self.text.as_bytes()[self.at..]) {
-            let colon = self.at + key.name.len();
-            let both = [Token::new(key.name, self.at), Token::new(":", colon)];
-            self.tokens.0.extend(both);
-            self.at = colon + 1;
-            return Ok(Some(key));
+            self.tokens.push(Token::key(key.name, self.at));
+            self.at += key.name.len();
+            self.take(":");
+            return Ok((key.name, Some(key)));
         }
-        let index = self.tokens.count();
-        let typed = self.word(Place::Key, "allocator settings", "a key")?;
+        let (index, at) = (self.tokens.len(), self.at);
+        let next = self.word(Place::Key, "allocator settings", "a key")?;
+        let typed = self.tokens[index].text;
+        if !matches!(next, Some(b':' | b'=')) {
+            return self.refuse(typed, "':' and a value");
+        }
         let key = Key::find(typed);
-        self.tokens.0[index].text = key.map_or(typed, |key| key.name);
-        match self.peek() {
-            Some(b':' | b'=') => self.take(":"),
-            _ => return self.refuse(typed, "':' and a value"),
-        }
-        Ok(key)
+        let name = key.map_or(typed, |key| key.name);
+        self.tokens[index] = Token::key(name, at);
+        self.take(":");
+        Ok((name, key))
     }
 
+    #[inline(always)]
     fn list(&mut self, key: &str) -> Result<()> {
         self.take("[");
-        while self.peek() != Some(b']') {
-            if self.tokens.0.last().is_some_and(|last| last.text != "[") {
-                self.push(",");
-            }
-            self.word(Place::List, key, "an item or ']'")?;
-            while self.peek() == Some(b':') {
+        let mut next = self.peek();
+        while next != Some(b']') {
+            next = self.word(Place::List, key, "an item or ']'")?;
+            while next == Some(b':') {
                 self.take(":");
-                self.word(Place::List, key, "a value")?;
+                self.peek();
+                next = self.word(Place::List, key, "a value")?;
             }
-            match self.peek() {
-                Some(b',') => self.at += 1,
+            match next {
+                Some(b',') => {
+                    self.at += 1;
+                    next = self.peek();
+                    if next != Some(b']') {
+                        self.push(",");
+                    }
+                }
                 Some(b']') => {}
                 _ => return self.refuse(key, "',' or ']'"),
             }
@@ -136,42 +152,41 @@ impl<'a> Scanner<'a, '_> {
         Ok(())
     }
 
-    /// Spaces inside a word stay, so that `64 128` is no number.
+    /// Takes the word that starts here, and gives the byte that ends it. Spaces inside a word stay,
+    /// so that `64 128` is no number.
     #[inline(always)]
-    fn word(&mut self, place: Place, key: &str, expected: &str) -> Result<&'a str> {
-        self.peek();
+    fn word(&mut self, place: Place, key: &str, expected: &str) -> Result<Option<u8>> {
         let rest = &self.text[self.at..];
         let ends = |byte: u8| ENDS_WORD[usize::from(byte)] & place as u8 != 0;
-        let length = rest.bytes().position(ends).unwrap_or(rest.len());
-        let mut word = &rest[..length];
-        if !word.as_bytes().last().is_some_and(u8::is_ascii_graphic) {
-            word = word.trim_end();
-        }
-        if word.is_empty() {
-            return self.refuse(key, expected);
+        let (mut word, end) = match rest.bytes().position(ends) {
+            Some(length) => (&rest[..length], Some(rest.as_bytes()[length])),
+            None => (rest, None),
+        };
+        let length = word.len();
+        match word.as_bytes().last() {
+            None => return self.refuse(key, expected),
+            Some(last) if last.is_ascii_graphic() => {}
+            Some(_) => word = word.trim_end(),
         }
         self.push(word);
         self.at += length;
-        Ok(word)
+        Ok(end)
     }
 
     /// Moves to the next byte that is not padding.
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
-        if !self.text.as_bytes().get(self.at)?.is_ascii_graphic() {
-            self.skip_padding();
+        let byte = *self.text.as_bytes().get(self.at)?;
+        if byte.is_ascii_graphic() {
+            return Some(byte);
         }
+        self.at = past_padding(self.text, self.at);
         self.text.as_bytes().get(self.at).copied()
-    }
-
-    #[cold]
-    fn skip_padding(&mut self) {
-        self.at = self.text.len() - self.text[self.at..].trim_start().len();
     }
 
     #[inline(always)]
     fn push(&mut self, text: &'a str) {
-        self.tokens.0.push(Token::new(text, self.at));
+        self.tokens.push(Token::new(text, self.at));
     }
 
     #[inline(always)]
@@ -180,8 +195,20 @@ impl<'a> Scanner<'a, '_> {
         self.at += 1;
     }
 
-    #[cold]
+    #[inline(always)]
     fn refuse<T>(&self, key: &str, expected: &str) -> Result<T> {
-        Err(Token::new(&self.text[self.at..], self.at).refuse(key, expected))
+        Err(refuse_rest(self.text, self.at, key, expected))
     }
+}
+
+#[cold]
+#[inline(never)]
+fn past_padding(text: &str, at: usize) -> usize {
+    text.len() - text[at..].trim_start().len()
+}
+
+#[cold]
+#[inline(never)]
+fn refuse_rest(text: &str, at: usize, key: &str, expected: &str) -> Error {
+    Token::new(&text[at..], at).refuse(key, expected)
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::numbers;
 use crate::error::{Error, Result, error};
 use crate::text::parse_bool;
@@ -24,9 +26,16 @@ impl<'a> Token<'a> {
         }
     }
 
+    pub(super) fn key(text: &'a str, at: usize) -> Self {
+        Self {
+            is_key: true,
+            ..Self::new(text, at)
+        }
+    }
+
     /// The error for this token in the value of `key`.
     #[cold]
-    pub(super) fn refuse(&self, key: &str, expected: impl fmt::Display) -> Error {
+    pub(super) fn refuse(self, key: &str, expected: impl fmt::Display) -> Error {
         let (key, at) = (shorten(key), self.at);
         match self.text {
             "" => error!(
@@ -54,14 +63,12 @@ pub(super) const A_BOOLEAN: &str = "True or False";
 
 /// A well-formed settings string in canonical spelling: `key`, `:`, then one word or a flat list
 /// from `[` to `]`, with `,` between entries and nowhere else outside a list.
-pub struct Tokens<'a>(pub(super) Vec<Token<'a>>);
+pub struct Tokens<'a>(pub(super) &'a [Token<'a>]);
+
+/// Holds sixteen entries of one word each without allocating.
+pub(super) type TokenList<'a> = SmallVec<[Token<'a>; 64]>;
 
 impl<'a> Tokens<'a> {
-    pub(super) fn new() -> Self {
-        // Room for ten entries, in a block that malloc keeps a cache of.
-        Self(Vec::with_capacity(40))
-    }
-
     /// How many tokens there are.
     pub fn count(&self) -> usize {
         self.0.len()
