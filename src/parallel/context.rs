@@ -179,8 +179,11 @@ impl ThreadState {
     /// Whether this thread is in a task or job of `pool`, or in one launched from there.
     pub(super) fn is_inside(&self, pool: *const Shared) -> bool {
         let parent = |frame: &&Frame| {
-            // SAFETY: a frame outlives those that link to it, unless a fork left its thread behind.
-            (frame.generation == fork::generation()).then(|| unsafe { frame.parent.as_ref() })?
+            if frame.generation != fork::generation() {
+                return None;
+            }
+            // SAFETY: a frame outlives those that link to it, and no fork left its thread behind.
+            unsafe { frame.parent.as_ref() }
         };
         std::iter::successors(self.frame(), parent).any(|frame| frame.pool == pool)
     }
