@@ -157,6 +157,8 @@ typedef int32_t keel_placement;
 typedef int32_t keel_wait_policy;
 
 // Runs on one of a pool's threads, with its `keel_pool_worker_index`. It must not use that pool.
+// A barrier may be waiting for the thread, so it must not wait for anything that a launch's caller
+// holds; a threaded call of an OpenBLAS that runs on Keel does.
 typedef void (*keel_thread_callback)(int worker_index, void *data);
 
 // Frees data that Keel was given. It is called once, on whichever thread lets go of the data last;

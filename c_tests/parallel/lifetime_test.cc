@@ -83,6 +83,25 @@ CHILD_TEST(Jobs, FreeingAPoolWaitsForAJobThatItsWaiterRuns) {
   waiter.join();
 }
 
+CHILD_TEST(Jobs, WhatAJobReleasesCannotFreeItsPoolAndWaitForItself) {
+  const Pool pool = NewPool(1);
+  const BusyWorkers busy(pool.get());
+  keel_config* cell;
+  keel_config_scope* scope;
+  keel_config_value object{};
+  object.type = KEEL_CONFIG_TYPE_OBJECT;
+  ASSERT_OK(keel_config_new("object", &object, nullptr, &cell));
+  static keel_status freed = KEEL_OK;
+  object.object = pool.get();
+  object.release = [](void* own) { freed = keel_pool_free(static_cast<keel_pool*>(own)); };
+  ASSERT_OK(keel_config_scope_new(cell, &object, &scope));
+  Job job([] { return 0; }, pool.get());
+  keel_config_scope_free(scope);
+  EXPECT_OK(job.Wait());
+  EXPECT_EQ(freed, KEEL_ERROR_STATE);
+  keel_config_free(cell);
+}
+
 CHILD_TEST(Rule9Fork, AChildOfANestedTaskNeverReadsTheStackOfALostThread) {
   const Pool pool = NewPool(3);
   const auto reuse_stacks_and_free_a_pool = [] {

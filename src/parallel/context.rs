@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::sync::Arc;
 
 use super::engine::{SlotHint, Task};
 use super::launch::contain;
@@ -73,33 +74,6 @@ pub(crate) struct Inherited {
     float_mode: FloatMode,
 }
 
-impl Inherited {
-    /// For a job, which outlives its submitter and so has its own references to these.
-    pub(super) fn detached(
-        pool: *const Shared,
-        overrides: *const Snapshot,
-        limit: usize,
-        float_mode: FloatMode,
-    ) -> Self {
-        Self {
-            pool,
-            overrides,
-            parent: ptr::null(),
-            limit,
-            float_mode,
-        }
-    }
-
-    /// Links a job to the thread that is about to run it, which may be waiting inside a task.
-    pub(super) fn under(self, thread: &ThreadState) -> Self {
-        thread.note_float_mode();
-        Self {
-            parent: thread.frame.get(),
-            ..self
-        }
-    }
-}
-
 impl ThreadState {
     /// What the tasks of a launch on `pool` inherit from this thread.
     #[inline]
@@ -111,6 +85,33 @@ impl ThreadState {
             limit: self.limit.get(),
             float_mode: self.note_float_mode(),
         }
+    }
+
+    /// Runs a job on `pool`. Its overrides are installed as the job's own, so that they are
+    /// released while the thread is still inside it. `body` must not unwind.
+    pub(super) fn run_job(
+        &self,
+        pool: Option<&Arc<Shared>>,
+        overrides: Option<Arc<Snapshot>>,
+        limit: usize,
+        float_mode: FloatMode,
+        body: impl FnOnce(),
+    ) {
+        self.note_float_mode();
+        let inherited = Inherited {
+            pool: pool.map_or(ptr::null(), Arc::as_ptr),
+            overrides: ptr::null(),
+            // The thread may be waiting for the job inside a task.
+            parent: self.frame.get(),
+            limit,
+            float_mode,
+        };
+        let body = || {
+            config::with_overrides(|ambient| ambient.replace(overrides));
+            body();
+        };
+        // SAFETY: the pool and the frame outlive the call.
+        unsafe { self.run_as(inherited, None, body) };
     }
 
     /// A thread calls this when it comes from other code to run tasks.

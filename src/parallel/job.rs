@@ -1,11 +1,10 @@
 //! Submitted jobs, which run on a worker while the submitter goes on.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::context::{Inherited, with_thread};
+use super::context::with_thread;
 use super::engine::Crew;
 use super::launch::contain;
 use super::pool::Pool;
@@ -126,13 +125,6 @@ impl<T> Record<T> {
         else {
             return;
         };
-        let inherited = Inherited::detached(
-            pool.as_ref()
-                .map_or(ptr::null(), |pool| Arc::as_ptr(&pool.0)),
-            overrides.as_ref().map_or(ptr::null(), Arc::as_ptr),
-            limit,
-            float_mode,
-        );
         let run = || {
             drop(exchange(
                 &self.result,
@@ -140,10 +132,10 @@ impl<T> Record<T> {
             ))
         };
         contain(|| {
-            // SAFETY: `pool` and `overrides` are dropped after it.
-            with_thread(|thread| unsafe { thread.run_as(inherited.under(thread), None, run) });
+            let shared = pool.as_ref().map(|pool| &pool.0);
+            with_thread(|thread| thread.run_job(shared, overrides, limit, float_mode, run));
             // Before the waiter is told, so that what it frees next is really freed.
-            drop((pool, overrides));
+            drop(pool);
         });
         if self.state.swap(FINISHED, Ordering::Release) == AWAITED {
             futex::wake_all(&self.state);

@@ -53,6 +53,8 @@ pub const KEEL_WAIT_ACTIVE: keel_wait_policy = 2;
 pub const KEEL_WAIT_PASSIVE: keel_wait_policy = 3;
 
 /// Runs on one of a pool's threads, with its `keel_pool_worker_index`. It must not use that pool.
+/// A barrier may be waiting for the thread, so it must not wait for anything that a launch's caller
+/// holds; a threaded call of an OpenBLAS that runs on Keel does.
 pub type keel_thread_callback =
     Option<unsafe extern "C" fn(worker_index: c_int, data: *mut c_void)>;
 

@@ -5,9 +5,12 @@
 //!   own threads. Spinning jobs of two calls at once would only fight for the cores.
 //! - A number also selects the mailbox of one of OpenBLAS's own threads, which its LU factorisation
 //!   still uses. Those count up from 0, so jobs count down from the highest.
+//! - A job can call back in, as when a long dot product threads itself. Those inner jobs are
+//!   independent, and run one by one under the outer job's number, since its call has the turn.
 
 mod api;
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -24,6 +27,11 @@ const MAX_COPIES: usize = 4;
 const CALLBACKS: [Callback; MAX_COPIES] = [run::<0>, run::<1>, run::<2>, run::<3>];
 static COPIES: [OnceBox<OpenBlas>; MAX_COPIES] = [const { OnceBox::new() }; MAX_COPIES];
 static TURN: WriterLock = WriterLock::new();
+
+thread_local! {
+    /// The number of the job that this thread is running.
+    static JOB_NUMBER: Cell<Option<c_int>> = const { Cell::new(None) };
+}
 
 /// Runs the threaded calls of an OpenBLAS on each caller's current pool, and lowers its thread count
 /// to the calling thread's pool's. `library` is the soname or path of a loaded library that is or
@@ -75,17 +83,24 @@ unsafe extern "C" fn run<const COPY: usize>(
         return;
     };
     let first_job = AtomicPtr::new(jobs);
-    let task = |task: &Task<'_>| {
-        task.barrier()?;
-        let number = blas.max_threads - 1 - task.id() as c_int;
-        // SAFETY: there is a job for each task, no more than `max_threads`, and it is this call's turn.
+    let run_as = |number, index: usize| {
+        let outer = JOB_NUMBER.replace(Some(number));
+        // SAFETY: `index` is below `count`, and no other thread has this number during this turn.
         unsafe {
             run_job(
                 number,
-                first_job.load(Relaxed).byte_add(task.id() * job_size),
+                first_job.load(Relaxed).byte_add(index * job_size),
                 argument,
             )
         };
+        JOB_NUMBER.set(outer);
+    };
+    if let Some(number) = JOB_NUMBER.get() {
+        return (0..count as usize).for_each(|index| run_as(number, index));
+    }
+    let task = |task: &Task<'_>| {
+        task.barrier()?;
+        run_as(blas.max_threads - 1 - task.id() as c_int, task.id());
         Result::Ok(())
     };
     let launched = {

@@ -34,6 +34,7 @@ pub(crate) use self::failure::{Failure, Rank};
 use self::jobs::{Job, Jobs};
 use self::member::Member;
 use self::roster::Roster;
+use self::signal::Spin;
 use self::slot::Slot;
 pub(crate) use self::slot::{Body, Captures};
 use self::staffing::Staffing;
@@ -132,9 +133,16 @@ impl Crew {
         let launch = unsafe { slot.launch(self, ticket) };
         launch.run_lane(0);
         launch.run_open_lanes();
-        // Short of a barrier, workers that have no CPU of their own seldom take part.
-        let threads = if slot.barrier.is_in_use() { tasks } else { 1 };
-        slot.join(ticket, self.waits.at_join(threads));
+        let spin = if slot.barrier.is_in_use() {
+            self.waits.at_join(tasks)
+        } else {
+            // Workers that have no CPU of their own seldom take part, and a yield can cost a slice.
+            Spin {
+                yields: false,
+                ..self.waits.at_join(ticket.lanes())
+            }
+        };
+        slot.join(ticket, spin);
         let outcome = Outcome {
             failure: slot.failures.take(),
             breakage: launch.reset_barrier(),
