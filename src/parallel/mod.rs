@@ -5,11 +5,11 @@
 //! use keel::parallel::{Options, launch};
 //!
 //! let arrived = AtomicUsize::new(0);
-//! launch(Options::default(), 4, |task| {
+//! launch(Options::default(), 4, |task| -> keel::Result<()> {
 //!     arrived.fetch_add(1, Relaxed);
 //!     task.barrier()?;
 //!     assert_eq!(arrived.load(Relaxed), task.count());
-//!     keel::Result::Ok(())
+//!     Ok(())
 //! })
 //! .unwrap();
 //! ```

@@ -10,7 +10,9 @@ const USUAL_SPIN: Nanos = 50_000;
 const LONGEST_SPIN: Nanos = 500_000;
 
 const NAP: Nanos = 1_000_000;
-const LONGEST_NAP: Nanos = 16 * NAP;
+/// A worker beyond the CPUs helps only if other tasks block, and otherwise preempts one that runs.
+const SURPLUS_NAP: Nanos = 8 * NAP;
+const LONGEST_NAP: Nanos = 24 * NAP;
 
 /// How often an awake worker checks whether it has had its CPU to itself.
 const AUDIT_PERIOD: Nanos = 2_000_000;
@@ -67,7 +69,7 @@ impl Pace {
     #[inline]
     pub(super) fn nap(&self, now: Nanos) -> Option<Nanos> {
         if self.surplus > 0 {
-            Some((self.surplus * NAP).min(LONGEST_NAP))
+            Some((SURPLUS_NAP + self.surplus * NAP).min(LONGEST_NAP))
         } else {
             (now < self.backed_off_until).then_some(NAP)
         }
