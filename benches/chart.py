@@ -3,7 +3,7 @@
 import math
 import sys
 
-LEFT, WIDTH, TOP, ROW = 90, 600, 56, 26
+LEFT, WIDTH, TOP, ROW = 90, 680, 56, 26
 LOWEST, HIGHEST = 0.5, 64.0
 PEER_COLOURS = ["#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#d55e00", "#0072b2", "#999999"]
 
