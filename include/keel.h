@@ -134,7 +134,7 @@ typedef struct keel_parallel_options {
   size_t size;
   // NULL means the calling thread's current pool. It is the tasks' current pool either way.
   const struct keel_pool *pool;
-  // The most threads to use, counting the caller; 0 means no limit but the thread's own.
+  // The most threads to use, counting the caller; 0 leaves it to the thread limits.
   int max_threads;
   // For loops: how items reach threads.
   keel_schedule schedule;
@@ -654,12 +654,26 @@ keel_status keel_parallel_launch_with(const struct keel_parallel_options *option
 keel_status keel_parallel_barrier(int task_id, struct keel_parallel_env *env);
 
 // How many threads the calling thread's launches have, counting the caller: the size of its
-// current pool, or its thread limit if that is lower. The load has no part in it.
+// current pool, its thread limit or the process's, whichever is lowest. The load has no part in it.
 int keel_parallel_num_threads(void);
 
 // Limits each of the calling thread's launches and loops to `limit` threads; 0 removes the limit.
 // It starts and stops no thread. `previous`, unless it is NULL, gets the limit to restore.
 keel_status keel_parallel_set_thread_limit(int limit, int *previous);
+
+// The calling thread's own limit, or 0 if it has none. The process's limit has no part in it.
+int keel_parallel_thread_limit(void);
+
+// Limits each launch and loop that any thread begins from now on to `limit` threads; 0 removes the
+// limit. If a thread has a limit of its own, the lower of the two holds. It starts and stops no
+// thread, and a forked child keeps it. `previous`, unless it is NULL, gets the limit to restore.
+//
+// Raising it raises other threads' `keel_parallel_num_threads()` at any moment. So a loop whose
+// scratch memory was sized by that count should be given the count as `max_threads`.
+keel_status keel_parallel_set_process_thread_limit(int limit, int *previous);
+
+// The process's thread limit, or 0 if it has none.
+int keel_parallel_process_thread_limit(void);
 
 // Whether the calling thread, a launch's caller included, is in a task, a loop's body or a job.
 bool keel_parallel_in_task(void);
@@ -720,6 +734,10 @@ keel_status keel_pool_set_current(const struct keel_pool *pool, struct keel_pool
 // Gives a new reference to the calling thread's current pool, the default one included.
 keel_status keel_pool_get_current(struct keel_pool **pool);
 
+// Gives a new reference to `pool`, which keeps its workers until you pass it to `keel_pool_free`.
+// References may be freed in any order.
+keel_status keel_pool_share(const struct keel_pool *pool, struct keel_pool **shared);
+
 // The pool's size: how many threads a launch can use, counting its caller, and how many jobs
 // are sure to be able to run at once.
 int keel_pool_num_threads(const struct keel_pool *pool);
@@ -765,6 +783,11 @@ keel_status keel_job_submit(const struct keel_pool *pool,
 // runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
 // for once. Not concurrent.
 keel_status keel_job_wait(struct keel_job *job);
+
+// Whether `keel_job_wait` would return at once: the job has ended, or has been waited for, or this
+// is a forked child that dropped it. Unlike waiting, it never runs the job, so a job that polls
+// another needs a second thread in the pool. Calls may be concurrent, but not with `keel_job_wait`.
+bool keel_job_is_finished(const struct keel_job *job);
 
 // Frees the handle. It neither waits for the job nor cancels it.
 void keel_job_free(struct keel_job *job);

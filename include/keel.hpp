@@ -6,6 +6,7 @@
 #include "keel/config.hpp"
 #include "keel/core.hpp"
 #include "keel/device.hpp"
+#include "keel/future.hpp"
 #include "keel/graph.hpp"
 #include "keel/parallel.hpp"
 #include "keel/pool.hpp"

@@ -5,8 +5,10 @@
 #include <atomic>
 #include <future>
 #include <numeric>
+#include <thread>
 
 #include "allocations.h"
+#include "keel/future.hpp"
 #include "throws.h"
 
 namespace {
@@ -118,6 +120,18 @@ TEST(CppPool, ItsCallbacksLiveAsLongAsItsThreads) {
   EXPECT_ERROR(pool.num_threads(), KEEL_ERROR_STATE, "closed");
 }
 
+TEST(CppPool, ASharedReferenceOutlivesTheFirstAndObeysBothLimits) {
+  const keel::Pool pool = keel::Pool(5).share();
+  const keel::PoolScope scope(pool);
+  const keel::ThreadLimit limit(4);
+  EXPECT_EQ(keel::set_process_thread_limit(3), 0);
+  EXPECT_EQ(keel::thread_limit(), 4);
+  EXPECT_EQ(keel::process_thread_limit(), 3);
+  EXPECT_EQ(keel::num_threads(), 3);
+  EXPECT_ERROR(keel::set_process_thread_limit(-1), KEEL_ERROR_ARGUMENT, "-1");
+  EXPECT_EQ(keel::set_process_thread_limit(0), 3);
+}
+
 TEST(CppPool, ConfigureAndReset) {
   const int usual = keel::num_threads();
   keel::configure(keel::Placement::kBig, 3);
@@ -140,6 +154,33 @@ TEST(CppJob, RunsOnAWorkerAndRethrowsWhenWaitedFor) {
   EXPECT_EQ(seen.get(), 0);
   EXPECT_EQ(WhereItThrew([&] { job.wait(); }), 9);
   EXPECT_ERROR(job.wait(), KEEL_ERROR_STATE, "already");
+}
+
+TEST(CppFuture, IsPolledAndThenGivesAMoveOnlyValueOnce) {
+  std::promise<int> input;
+  keel::Future<std::unique_ptr<int>> future = keel::submit(
+      [given = input.get_future()]() mutable { return std::make_unique<int>(given.get()); });
+  EXPECT_FALSE(future.is_finished());
+  input.set_value(7);
+  while (!future.is_finished()) std::this_thread::yield();
+  EXPECT_EQ(*future.get(), 7);
+  EXPECT_ERROR(future.get(), KEEL_ERROR_STATE, "already");
+}
+
+TEST(CppFuture, GivesNothingOrRethrows) {
+  int runs = 0;
+  keel::Future<void> nothing = keel::submit([&] { ++runs; });
+  nothing.get();
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(WhereItThrew([] { keel::submit([]() -> int { throw OwnError{3}; }).get(); }), 3);
+}
+
+TEST(CppFuture, AValueThatNobodyWantsIsDestroyed) {
+  const auto value = std::make_shared<int>();
+  keel::Pool pool(1);
+  keel::submit([&] { return value; }, &pool);
+  pool.close();
+  EXPECT_EQ(value.use_count(), 1);
 }
 
 }  // namespace

@@ -270,6 +270,56 @@ CHILD_TEST(ThreadLimit, TheLowerOfItAndALaunchsCapApplies) {
   }
 }
 
+CHILD_TEST(ProcessLimit, TheLowerOfItAndAThreadsHolds) {
+  const Pool pool = NewPool(6);
+  ASSERT_OK(keel_pool_set_current(pool.get(), nullptr));
+  int previous = -1;
+  ASSERT_OK(keel_parallel_set_process_thread_limit(4, &previous));
+  EXPECT_EQ(previous, 0);
+  EXPECT_MENTIONS(Describe(), "the process has a thread limit of 4");
+  EXPECT_GE(keel_parallel_max_concurrency(), 6);
+  for (const auto& [own, count] : {std::pair{3, 3}, {5, 4}, {0, 4}}) {
+    ASSERT_OK(keel_parallel_set_thread_limit(own, nullptr));
+    EXPECT_EQ(keel_parallel_thread_limit(), own);
+    EXPECT_EQ(keel_parallel_num_threads(), count);
+    EXPECT_OK(Launch(0, [count = count](int, Env env) { return env->num_task != count; }));
+  }
+  EXPECT_LE(ThreadsUsed(nullptr, 0), 4u);
+  EXPECT_FAILS(keel_parallel_set_process_thread_limit(-1, &previous), KEEL_ERROR_ARGUMENT, "-1");
+  EXPECT_EQ(keel_parallel_process_thread_limit(), 4);
+  ASSERT_OK(keel_parallel_set_process_thread_limit(0, &previous));
+  EXPECT_EQ(previous, 4);
+  EXPECT_EQ(keel_parallel_num_threads(), 6);
+  EXPECT_EQ(Describe().find("thread limit"), std::string::npos);
+  ASSERT_OK(keel_pool_set_current(nullptr, nullptr));
+}
+
+CHILD_TEST(ProcessLimit, ReachesRunningThreadsAndForkedChildren) {
+  const auto lower_it = [](int id, Env env) {
+    if (id == 0) keel_parallel_set_process_thread_limit(1, nullptr);
+    return keel_parallel_barrier(id, env) || keel_parallel_num_threads() != 1;
+  };
+  EXPECT_OK(Launch(3, lower_it));
+  InChild([] {
+    EXPECT_EQ(keel_parallel_process_thread_limit(), 1);
+    EXPECT_EQ(ThreadsUsed(nullptr, 0), 1u);
+  });
+}
+
+CHILD_TEST(SharedPool, KeepsItsWorkersUntilTheLastReferenceGoes) {
+  Pool first = NewPool(3);
+  keel_pool *second = nullptr, *current = nullptr;
+  ASSERT_OK(keel_pool_share(first.get(), &second));
+  EXPECT_FAILS(keel_pool_share(first.get(), nullptr), KEEL_ERROR_ARGUMENT, "shared is NULL");
+  first.reset();
+  ExpectLaunchesWork(second);
+  EXPECT_EQ(keel_pool_num_threads(second), 3);
+  EXPECT_OK(keel_pool_free(second));
+  Await([] { return ThreadsNamed("own").empty(); });
+  ASSERT_OK(keel_pool_share(nullptr, &current));
+  EXPECT_EQ(Describe(Pool(current).get()), Describe());
+}
+
 CHILD_TEST(Identity, ATaskKnowsItsIdAtEveryDepth) {
   EXPECT_FALSE(keel_parallel_in_task());
   Together(Threads() + 1, [](int outer) {
@@ -463,6 +513,26 @@ CHILD_TEST(Jobs, AForkedChildDropsThem) {
     });
   }
   EXPECT_EQ(runs, 1);
+}
+
+CHILD_TEST(Jobs, CanBePolledEvenInAForkedChild) {
+  Counter runs{0};
+  keel_job* job = nullptr;
+  {
+    BusyWorkers busy;
+    ASSERT_OK(keel_job_submit(nullptr, Count, &runs, &job));
+    EXPECT_FALSE(keel_job_is_finished(job));
+    InChild([&] {
+      EXPECT_TRUE(keel_job_is_finished(job));
+      EXPECT_FAILS(keel_job_wait(job), KEEL_ERROR_STATE, "forked");
+    });
+  }
+  Await([&] { return keel_job_is_finished(job); });
+  EXPECT_EQ(runs, 1);
+  EXPECT_OK(keel_job_wait(job));
+  EXPECT_TRUE(keel_job_is_finished(job));
+  keel_job_free(job);
+  EXPECT_FALSE(keel_job_is_finished(nullptr));
 }
 
 static int MustNotRun(int, Env, void*) { return ADD_FAILURE() << "a refused launch ran", 0; }

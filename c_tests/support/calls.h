@@ -241,6 +241,8 @@ inline const std::vector<Use> kAll = {
      }},
     {"PoolGetCurrent", true,
      [](const Hardship& hard) { Make<keel_pool>(hard, keel_pool_free, keel_pool_get_current); }},
+    {"PoolShare", true,
+     [](const Hardship& hard) { Make<keel_pool>(hard, keel_pool_free, keel_pool_share, nullptr); }},
     {"Describe", true, [](const Hardship& hard) { MakeText(hard, keel_pool_describe, nullptr); }},
     {"Configure", true,
      [](const Hardship& hard) {

@@ -70,7 +70,7 @@ class Pool {
   }
 
   // Another reference, which keeps the pool's workers after this one has gone.
-  Pool share() const;
+  Pool share() const { return Pool(Owned(detail::output_of<keel_pool*>(keel_pool_share, get()))); }
 
   int num_threads() const { return keel_pool_num_threads(get()); }
 
@@ -124,11 +124,6 @@ class PoolScope {
   detail::Handle<keel_pool, keel_pool_free> previous_;
 };
 
-inline Pool Pool::share() const {
-  const PoolScope scope(*this);
-  return current();
-}
-
 // Limits the calling thread's launches to `limit` threads until the end of the scope.
 class ThreadLimit {
  public:
@@ -141,6 +136,17 @@ class ThreadLimit {
   int previous_;
 };
 
+// The calling thread's own limit, or 0 if it has none.
+inline int thread_limit() { return keel_parallel_thread_limit(); }
+
+// The limit on every thread's launches, or 0 if there is none.
+inline int process_thread_limit() { return keel_parallel_process_thread_limit(); }
+
+// Returns the previous limit. See keel_parallel_set_process_thread_limit.
+inline int set_process_thread_limit(int limit) {
+  return detail::output_of<int>(keel_parallel_set_process_thread_limit, limit);
+}
+
 // See keel_parallel_configure.
 inline void configure(Placement mode, int num_threads = 0, const std::vector<uint32_t>& cpus = {}) {
   check(keel_parallel_configure(static_cast<keel_placement>(mode), num_threads, cpus.data(),
@@ -150,7 +156,8 @@ inline void configure(Placement mode, int num_threads = 0, const std::vector<uin
 // Undoes configure().
 inline void reset() { check(keel_parallel_reset()); }
 
-// A submitted job. Destroying it neither waits for the job nor cancels it.
+// A submitted job. Destroying it neither waits for the job nor cancels it. For a job that returns
+// a value, see submit() in future.hpp.
 class Job {
  public:
   // Queues `body()` on `pool`, or on the calling thread's current pool.
@@ -169,6 +176,9 @@ class Job {
     handle_.reset(detail::output_of<keel_job*>(keel_job_submit, raw, run, work.get()));
     static_cast<void>(work.release());
   }
+
+  // Whether wait() would return or throw at once. See keel_job_is_finished.
+  bool is_finished() const { return !handle_ || keel_job_is_finished(handle_.get()); }
 
   // Waits for the job, once, and rethrows what it threw.
   void wait() {

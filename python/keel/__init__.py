@@ -20,7 +20,10 @@ from keel.pool import Pool as Pool
 from keel.pool import WaitPolicy as WaitPolicy
 from keel.pool import configure as configure
 from keel.pool import describe as describe
+from keel.pool import get_process_thread_limit as get_process_thread_limit
+from keel.pool import get_thread_limit as get_thread_limit
 from keel.pool import num_threads as num_threads
 from keel.pool import reset as reset
+from keel.pool import set_process_thread_limit as set_process_thread_limit
 from keel.pool import set_thread_limit as set_thread_limit
 from keel.pool import thread_limit as thread_limit

@@ -98,6 +98,24 @@ def thread_limit(limit: int) -> Iterator[None]:
         set_thread_limit(previous)
 
 
+def get_thread_limit() -> int:
+    """The calling thread's own limit, or 0 if it has none."""
+    return int(lib.keel_parallel_thread_limit())
+
+
+def set_process_thread_limit(limit: int) -> int:
+    """Limits every thread's launches to `limit` threads, and returns the previous limit.
+
+    0 means no limit. If a thread has a limit of its own, the lower of the two holds.
+    """
+    return int(output_of("int", lib.keel_parallel_set_process_thread_limit, limit))
+
+
+def get_process_thread_limit() -> int:
+    """The process's thread limit, or 0 if it has none."""
+    return int(lib.keel_parallel_process_thread_limit())
+
+
 def configure(mode: Placement, num_threads: int = 0, cpus: Sequence[int] = ()) -> None:
     """Gives the calling thread a pool of its own, and confines the thread to the same CPUs."""
     check(lib.keel_parallel_configure(mode, num_threads, list(cpus), len(cpus)))

@@ -18,9 +18,11 @@ class KeelController(threadpoolctl.LibController):  # type: ignore[misc]
         return int(self.dynlib.keel_parallel_num_threads())
 
     def set_num_threads(self, num_threads: int) -> None:
-        # threadpoolctl restores by setting the old count, which must not cap a larger pool later.
-        is_lower = num_threads < self.dynlib.keel_pool_num_threads(None)
-        self.dynlib.keel_parallel_set_thread_limit(max(num_threads, 0) if is_lower else 0, None)
+        # threadpoolctl restores by setting the old count, which must not stay as a cap once the
+        # pool is larger or the process's limit is lifted.
+        self.dynlib.keel_parallel_set_thread_limit(0, None)
+        if 0 < num_threads < self.get_num_threads():
+            self.dynlib.keel_parallel_set_thread_limit(num_threads, None)
 
     def get_version(self) -> str:
         version = self.dynlib.keel_version()

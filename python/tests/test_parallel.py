@@ -186,6 +186,33 @@ def test_threadpoolctl_sees_and_limits_keel():
         assert keel.set_thread_limit(0) == 0
 
 
+@pytest.fixture
+def process_limit_of_3():
+    assert keel.set_process_thread_limit(3) == 0
+    yield
+    keel.set_process_thread_limit(0)
+
+
+def test_the_lower_of_the_two_limits_holds(process_limit_of_3):
+    with keel.Pool(5) as pool, pool.as_current():
+        assert "the process has a thread limit of 3" in keel.describe()
+        for own, expected in (0, 3), (2, 2), (4, 3):
+            with keel.thread_limit(own):
+                assert (keel.get_thread_limit(), keel.get_process_thread_limit()) == (own, 3)
+                assert keel.num_threads() == expected
+    with pytest.raises(keel.Error, match="limit is -1"):
+        keel.set_process_thread_limit(-1)
+
+
+def test_threadpoolctl_does_not_turn_the_process_limit_into_the_threads(process_limit_of_3):
+    keel.threadpoolctl.register()
+    with keel.Pool(5) as pool, pool.as_current():
+        with threadpoolctl.threadpool_limits(2, user_api="keel"):
+            assert keel.num_threads() == 2
+        assert keel.set_process_thread_limit(0) == 3
+        assert keel.num_threads() == 5
+
+
 def meet_and_exit():
     keel.launch(keel.Task.barrier, 3)
     sys.exit(42)

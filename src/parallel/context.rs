@@ -211,7 +211,8 @@ pub fn with_current_task<R>(use_it: impl FnOnce(Option<&Task<'_>>) -> R) -> R {
     })
 }
 
-/// The most threads that each of the calling thread's launches may use; 0 means no limit.
+/// The most threads that each of the calling thread's launches may use; 0 means no limit. The
+/// [process's limit](super::process_thread_limit) holds too, and has no part in this number.
 #[inline]
 pub fn thread_limit() -> usize {
     with_thread(|thread| thread.limit.get())

@@ -94,6 +94,15 @@ fn queue<T: Send + 'static>(
 }
 
 impl<T> Job<T> {
+    /// Whether [`wait`](Self::wait) would return at once: the job has ended, or this is a forked
+    /// child that dropped it. Unlike waiting, it never runs the job.
+    pub fn is_finished(&self) -> bool {
+        match &self.0 {
+            Handle::Inline(job) => job.is_finished(),
+            Handle::Boxed(job) => job.is_finished(),
+        }
+    }
+
     /// Waits for the job, and returns its result or resumes its panic. A job that no worker has
     /// started runs on the calling thread, so waiting is safe inside tasks and other jobs. If one
     /// has, the calling thread helps with the job's launches and loops. It fails in a forked child,
@@ -107,6 +116,10 @@ impl<T> Job<T> {
 }
 
 impl<T> Queued<T> {
+    fn is_finished(&self) -> bool {
+        self.record.progress.is_finished() || self.record.generation != fork::generation()
+    }
+
     fn wait(self) -> Result<T> {
         let record = &self.record;
         if !record.progress.is_finished() {
@@ -192,6 +205,18 @@ mod tests {
         // A worker has it now, so this thread cannot run it.
         receiver.recv().unwrap();
         assert!(job.unwrap().wait().unwrap() == [7; 32 << 10]);
+    }
+
+    #[test]
+    fn a_job_with_a_large_result_can_be_polled() {
+        let (sender, receiver) = mpsc::channel();
+        let job = submit(None, move || [receiver.recv().unwrap(); 1000]).unwrap();
+        assert!(!job.is_finished());
+        sender.send(7_u8).unwrap();
+        while !job.is_finished() {
+            std::thread::yield_now();
+        }
+        assert_eq!(job.wait().unwrap(), [7; 1000]);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::{fmt, ptr};
 
 use super::context::{Inherited, ThreadState, with_thread};
 use super::engine::{Body, Captures, Outcome, Rank, Task, launch_serially};
+use super::limit::process_thread_limit;
 use super::pool::{self, Pool};
 use super::shared::Shared;
 use super::unwind::contain;
@@ -20,7 +21,7 @@ pub const MAX_TASKS: usize = 1 << 20;
 pub struct Options<'a> {
     /// `None` means the calling thread's current pool. It is the tasks' current pool either way.
     pub pool: Option<&'a Pool>,
-    /// The most threads to use, counting the caller; 0 means no limit but the thread's own.
+    /// The most threads to use, counting the caller; 0 leaves it to the thread limits.
     pub max_threads: usize,
 }
 
@@ -45,7 +46,7 @@ impl Options<'_> {
 
     #[inline]
     fn threads_on(&self, pool: &Shared, thread: &ThreadState) -> usize {
-        let limits = [self.max_threads, thread.limit.get()];
+        let limits = [self.max_threads, thread.limit.get(), process_thread_limit()];
         limits
             .into_iter()
             .filter(|&limit| limit != 0)

@@ -20,6 +20,7 @@ mod engine;
 mod environment;
 mod job;
 mod launch;
+mod limit;
 mod loops;
 mod policy;
 mod pool;
@@ -32,6 +33,7 @@ pub use context::{is_in_task, set_thread_limit, thread_limit, with_current_task}
 pub use engine::Task;
 pub use job::{Job, submit};
 pub use launch::{LaunchError, MAX_TASKS, Options, launch};
+pub use limit::{process_thread_limit, set_process_thread_limit};
 pub use loops::{LoopOptions, MAX_RANK, Schedule, for_range, for_tiles, reduce};
 pub use policy::WaitPolicy;
 pub use pool::Pool;

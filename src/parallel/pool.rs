@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::context::{ThreadState, thread_limit, with_thread};
 use super::environment;
+use super::limit::process_thread_limit;
 use super::shared::Shared;
 use super::threads::{PoolOptions, ThreadCallback, is_pool_thread};
 use super::unwind::contain;
@@ -163,11 +164,17 @@ impl fmt::Display for Pool {
             environment::policy_name(self.0.wait_policy)
         )?;
         let ignored = (topology::ignored_counts().iter()).map(|it| format!("{it} was ignored"));
-        let limit = Some(thread_limit()).filter(|limit| (1..*threads).contains(limit));
+        let limits = [
+            ("the process", process_thread_limit()),
+            ("the calling thread", thread_limit()),
+        ];
+        let limits = (limits.into_iter())
+            .filter(|(_, limit)| (1..*threads).contains(limit))
+            .map(|(whose, limit)| format!("{whose} has a thread limit of {limit}"));
         let notes = (topology::allowed().note.clone().into_iter())
             .chain(ignored)
             .chain(spec.refusal())
-            .chain(limit.map(|limit| format!("the calling thread has a thread limit of {limit}")));
+            .chain(limits);
         notes.into_iter().try_for_each(|note| write!(f, "; {note}"))
     }
 }

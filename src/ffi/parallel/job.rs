@@ -57,6 +57,15 @@ pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     })
 }
 
+/// Whether `keel_job_wait` would return at once: the job has ended, or has been waited for, or this
+/// is a forked child that dropped it. Unlike waiting, it never runs the job, so a job that polls
+/// another needs a second thread in the pool. Calls may be concurrent, but not with `keel_job_wait`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_job_is_finished(job: *const keel_job) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { job.as_ref() }.is_some_and(|job| job.0.as_ref().is_none_or(Job::is_finished))
+}
+
 /// Frees the handle. It neither waits for the job nor cancels it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_free(job: *mut keel_job) {

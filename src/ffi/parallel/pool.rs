@@ -227,11 +227,32 @@ pub unsafe extern "C" fn keel_pool_set_current(
 /// Gives a new reference to the calling thread's current pool, the default one included.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_get_current(pool: *mut *mut keel_pool) -> keel_status {
+    // SAFETY: the caller's promise.
+    unsafe { share(ptr::null(), pool, "pool") }
+}
+
+/// Gives a new reference to `pool`, which keeps its workers until you pass it to `keel_pool_free`.
+/// References may be freed in any order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_pool_share(
+    pool: *const keel_pool,
+    shared: *mut *mut keel_pool,
+) -> keel_status {
+    // SAFETY: the caller's promise.
+    unsafe { share(pool, shared, "shared") }
+}
+
+unsafe fn share(pool: *const keel_pool, shared: *mut *mut keel_pool, what: &str) -> keel_status {
     guard_allocating(|| {
         // SAFETY: the caller's promise.
-        let handle = unsafe { output(pool, "pool") }?;
+        let (handle, pool) = unsafe {
+            (
+                output(shared, what)?,
+                keel_pool::with_or_current(pool, Pool::clone),
+            )
+        };
         handle.write(into_handle(keel_pool {
-            pool: Pool::current(),
+            pool,
             is_owner: false,
         }));
         Ok(())
