@@ -37,7 +37,7 @@ const Workload kWorkloads[] = {
 }
 
 void KeelLoop(const Workload& work, keel_schedule schedule) {
-  const keel_parallel_options options{sizeof options, nullptr, 0, schedule, 0};
+  const keel_parallel_options options{sizeof options, nullptr, 0, schedule, 0, nullptr};
   const auto body = [](int64_t begin, int64_t end, int, void* data) {
     return RunItems(*static_cast<const Workload*>(data), begin, end), 0;
   };

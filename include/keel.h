@@ -51,6 +51,9 @@
 // The most threads that one pool can have, counting those that barriers add.
 #define KEEL_MAX_THREADS 4096
 
+// The trace shows at most this many bytes of a label. A longer one is accepted, and cut.
+#define KEEL_MAX_LABEL_BYTES 256
+
 // Makes the cell an option: keel_config_find() and keel_config_list() know it, and its name must
 // be one word that no other option has.
 #define KEEL_CONFIG_REGISTER 1
@@ -128,7 +131,7 @@ typedef int (*keel_parallel_lambda)(int task_id, struct keel_parallel_env *env, 
 // How a loop's items reach its threads.
 typedef int32_t keel_schedule;
 
-// Where a launch or a loop runs.
+// Where a launch, a loop or a job runs.
 typedef struct keel_parallel_options {
   // `sizeof(keel_parallel_options)`.
   size_t size;
@@ -140,6 +143,9 @@ typedef struct keel_parallel_options {
   keel_schedule schedule;
   // For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.
   int64_t grain;
+  // The work's name in the trace. Any bytes are accepted, and they need last only for the call.
+  // With NULL or "", the work takes the label of the task or job that it is nested in.
+  const char *label;
 } keel_parallel_options;
 
 // Runs the items from `begin` up to `end`. `slot` is below the thread count, and no concurrent
@@ -779,6 +785,13 @@ keel_status keel_job_submit(const struct keel_pool *pool,
                             void *data,
                             struct keel_job **job);
 
+// `keel_job_submit` with options, which give the job its pool and its label. Their `max_threads`
+// lowers the thread limit that the job inherits, and the fields for loops are ignored.
+keel_status keel_job_submit_with(const struct keel_parallel_options *options,
+                                 keel_job_function function,
+                                 void *data,
+                                 struct keel_job **job);
+
 // Waits for the job, and reports its failure as that of a task 0. A job that no worker has started
 // runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
 // for once. Not concurrent.
@@ -791,6 +804,13 @@ bool keel_job_is_finished(const struct keel_job *job);
 
 // Frees the handle. It neither waits for the job nor cancels it.
 void keel_job_free(struct keel_job *job);
+
+// Writes all that has been traced so far to this process's trace file, in place of what was
+// written before. A process that exits normally does this by itself; a server, or a child that
+// ends with `_exit`, calls it. It does nothing unless `KEEL_TRACE` is set. Other threads may go on
+// working and may call it too, but a signal handler must not. If the file cannot be written, it
+// stays as it was and the result is `KEEL_ERROR_SYSTEM`.
+keel_status keel_trace_write(void);
 
 // Lists the allowed CPUs: the main thread's mask, without the changes that Keel, OpenMP or TVM made
 // to it. `*count` gets how many there are, and `cpus` the kernel's numbers for the first `capacity`

@@ -11,3 +11,4 @@
 #include "keel/parallel.hpp"
 #include "keel/pool.hpp"
 #include "keel/topology.hpp"
+#include "keel/trace.hpp"

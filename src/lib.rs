@@ -18,5 +18,6 @@ pub mod parallel;
 mod sys;
 mod text;
 pub mod topology;
+pub mod trace;
 
 pub use error::{Error, ErrorKind, Result};

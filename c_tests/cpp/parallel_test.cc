@@ -85,6 +85,17 @@ TEST(CppParallel, TheWrapperAllocatesNothing) {
   EXPECT_EQ(std::accumulate(large.begin(), large.end(), 0), keel::num_threads() + 63);
 }
 
+TEST(CppParallel, OptionsKeepTheirOwnCopyOfALabel) {
+  const auto before = AllocationCount();
+  keel::Options first = keel::Options().label("a label that is too long for a small string");
+  const keel::Options second = first;
+  first.label(nullptr);
+  EXPECT_EQ(AllocationCount(), before);
+  EXPECT_STREQ(first.get()->label, "");
+  EXPECT_STREQ(second.get()->label, "a label that is too long for a small string");
+  EXPECT_ERROR(first.label(std::string("a\0b", 3)), KEEL_ERROR_ARGUMENT, "NUL at byte 1");
+}
+
 TEST(CppPool, ScopesNestAndRestore) {
   const int usual = keel::num_threads();
   const keel::Pool three(3), five(5);
@@ -178,7 +189,7 @@ TEST(CppFuture, GivesNothingOrRethrows) {
 TEST(CppFuture, AValueThatNobodyWantsIsDestroyed) {
   const auto value = std::make_shared<int>();
   keel::Pool pool(1);
-  keel::submit([&] { return value; }, &pool);
+  keel::submit([&] { return value; }, keel::Options().pool(pool));
   pool.close();
   EXPECT_EQ(value.use_count(), 1);
 }

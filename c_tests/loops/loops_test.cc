@@ -16,7 +16,7 @@ constexpr int64_t kMin = std::numeric_limits<int64_t>::min();
 constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 
 keel_parallel_options Options(keel_schedule schedule, int64_t grain = 0, int max_threads = 0) {
-  return {sizeof(keel_parallel_options), nullptr, max_threads, schedule, grain};
+  return {sizeof(keel_parallel_options), nullptr, max_threads, schedule, grain, nullptr};
 }
 
 using RangeBody = std::function<int(int64_t begin, int64_t end, int slot)>;

@@ -14,9 +14,9 @@ namespace keel {
 template <class T>
 class Future {
  public:
-  // Queues `body()` on `pool`, or on the calling thread's current pool.
+  // Queues `body()`, as submit() does.
   template <class Body, class = std::enable_if_t<std::is_invocable_v<Body&>>>
-  explicit Future(Body body, const Pool* pool = nullptr) : job_(keeping(std::move(body)), pool) {}
+  Future(Body body, const Options& options) : job_(keeping(std::move(body)), options) {}
 
   // Whether get() would return or throw at once. See keel_job_is_finished.
   bool is_finished() const { return job_.is_finished(); }
@@ -45,11 +45,11 @@ class Future {
   Job job_;
 };
 
-// Queues `body()` on `pool`, or on the calling thread's current pool. If the body returns a
-// reference, the future holds a copy.
+// Queues `body()`; see keel_job_submit_with. If the body returns a reference, the future holds a
+// copy.
 template <class Body>
-auto submit(Body body, const Pool* pool = nullptr) {
-  return Future<std::decay_t<std::invoke_result_t<Body&>>>(std::move(body), pool);
+auto submit(Body body, const Options& options = {}) {
+  return Future<std::decay_t<std::invoke_result_t<Body&>>>(std::move(body), options);
 }
 
 }  // namespace keel

@@ -11,28 +11,6 @@
 
 namespace keel {
 
-// keel.h describes each value.
-enum class Schedule : keel_schedule {
-  kDynamic = KEEL_SCHEDULE_DYNAMIC,
-  kStatic = KEEL_SCHEDULE_STATIC,
-};
-
-// See keel_parallel_options. Setters chain: `Options().pool(pool).grain(64)`.
-class Options {
- public:
-  Options() : raw_() { raw_.size = sizeof raw_; }
-
-  Options& pool(const Pool& pool) { return raw_.pool = pool.get(), *this; }
-  Options& max_threads(int count) { return raw_.max_threads = count, *this; }
-  Options& schedule(Schedule how) { return raw_.schedule = static_cast<keel_schedule>(how), *this; }
-  Options& grain(int64_t items) { return raw_.grain = items, *this; }
-
-  const keel_parallel_options* get() const { return &raw_; }
-
- private:
-  keel_parallel_options raw_;
-};
-
 // One task of a launch.
 class Task {
  public:

@@ -1,6 +1,7 @@
-// Pools, the calling thread's choice of pool and thread limit, and submitted jobs.
+// Pools, the choice of where work runs, and submitted jobs.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <type_traits>
 #include <vector>
@@ -156,13 +157,58 @@ inline void configure(Placement mode, int num_threads = 0, const std::vector<uin
 // Undoes configure().
 inline void reset() { check(keel_parallel_reset()); }
 
+// keel.h describes each value.
+enum class Schedule : keel_schedule {
+  kDynamic = KEEL_SCHEDULE_DYNAMIC,
+  kStatic = KEEL_SCHEDULE_STATIC,
+};
+
+// See keel_parallel_options. Setters chain: `Options().pool(pool).grain(64)`.
+class Options {
+ public:
+  Options() : raw_() { raw_.size = sizeof raw_; }
+  Options(const Options& other) noexcept { *this = other; }
+
+  Options& operator=(const Options& other) noexcept {
+    raw_ = other.raw_;
+    return raw_.label ? label(raw_.label) : *this;
+  }
+
+  Options& pool(const Pool& pool) { return raw_.pool = pool.get(), *this; }
+  Options& max_threads(int count) { return raw_.max_threads = count, *this; }
+  Options& schedule(Schedule how) { return raw_.schedule = static_cast<keel_schedule>(how), *this; }
+  Options& grain(int64_t items) { return raw_.grain = items, *this; }
+
+  // The work's name in the trace. It is copied, without allocating.
+  Options& label(std::string_view text) {
+    detail::refuse_nul(text, "the label");
+    const size_t length = text.size() < sizeof label_ ? text.size() : sizeof label_ - 1;
+    if (length != 0) std::memmove(label_, text.data(), length);
+    label_[length] = '\0';
+    return raw_.label = label_, *this;
+  }
+  Options& label(const char* text) { return label(std::string_view(text ? text : "")); }
+
+  const keel_parallel_options* get() const { return &raw_; }
+
+ private:
+  keel_parallel_options raw_;
+  // One byte past the limit lets Keel cut between two characters.
+  char label_[KEEL_MAX_LABEL_BYTES + 2];
+};
+
 // A submitted job. Destroying it neither waits for the job nor cancels it. For a job that returns
 // a value, see submit() in future.hpp.
 class Job {
  public:
   // Queues `body()` on `pool`, or on the calling thread's current pool.
   template <class Body, class = std::enable_if_t<std::is_invocable_v<Body&>>>
-  explicit Job(Body body, const Pool* pool = nullptr) : relay_(std::make_shared<detail::Relay>()) {
+  explicit Job(Body body, const Pool* pool = nullptr)
+      : Job(std::move(body), pool ? Options().pool(*pool) : Options()) {}
+
+  // See keel_job_submit_with.
+  template <class Body, class = std::enable_if_t<std::is_invocable_v<Body&>>>
+  Job(Body body, const Options& options) : relay_(std::make_shared<detail::Relay>()) {
     struct Work {
       Body body;
       std::shared_ptr<detail::Relay> relay;
@@ -172,8 +218,8 @@ class Job {
       return work->relay->run(work->body);
     };
     std::unique_ptr<Work> work(new Work{std::move(body), relay_});
-    const keel_pool* raw = pool ? pool->get() : nullptr;
-    handle_.reset(detail::output_of<keel_job*>(keel_job_submit, raw, run, work.get()));
+    handle_.reset(
+        detail::output_of<keel_job*>(keel_job_submit_with, options.get(), run, work.get()));
     static_cast<void>(work.release());
   }
 

@@ -27,3 +27,4 @@ from keel.pool import reset as reset
 from keel.pool import set_process_thread_limit as set_process_thread_limit
 from keel.pool import set_thread_limit as set_thread_limit
 from keel.pool import thread_limit as thread_limit
+from keel.trace import write_trace as write_trace

@@ -3,6 +3,7 @@
 A body is a Python callable, or a native function with the signature that keel.h gives: a cffi or
 ctypes function pointer, or a numba `cfunc`. A native body runs without the GIL and gets `data`, a
 pointer, an address or a contiguous buffer. An exception in a Python body reaches the caller.
+`label` names the work in the trace that `KEEL_TRACE` asks for.
 """
 
 import ctypes
@@ -11,7 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeVar, cast
 
-from keel._native import Relay, check, ffi, lib
+from keel._native import Relay, c_text, check, ffi, lib
 from keel._signals import with_callers_mask
 from keel.pool import Pool
 
@@ -47,9 +48,10 @@ def launch(
     data: object = None,
     pool: Pool | None = None,
     max_threads: int = 0,
+    label: str | None = None,
 ) -> None:
     """Calls `body(task)` once for each task; 0 tasks means one for each thread."""
-    call = _Call(pool, max_threads)
+    call = _Call(pool, label, max_threads)
     run = call.body(
         "keel_parallel_lambda",
         body,
@@ -69,9 +71,10 @@ def parallel_for(
     max_threads: int = 0,
     schedule: Schedule = Schedule.DYNAMIC,
     grain: int = 0,
+    label: str | None = None,
 ) -> None:
     """Calls `body(begin, end, slot)` for chunks that cover the range once."""
-    call = _Call(pool, max_threads, schedule, grain)
+    call = _Call(pool, label, max_threads, schedule, grain)
     run = call.body(
         "keel_range_body",
         body,
@@ -91,6 +94,7 @@ def parallel_for_tiles(
     max_threads: int = 0,
     schedule: Schedule = Schedule.DYNAMIC,
     grain: int = 0,
+    label: str | None = None,
 ) -> None:
     """Calls `body(begin, end, slot)` for each tile of a box; the corners are tuples."""
     rank = len(extents)
@@ -100,7 +104,7 @@ def parallel_for_tiles(
     def one_tile(low: Any, high: Any, slot: int, _: object) -> int:
         return call.run(body, tuple(low[0:rank]), tuple(high[0:rank]), slot, rank=low[0])
 
-    call = _Call(pool, max_threads, schedule, grain)
+    call = _Call(pool, label, max_threads, schedule, grain)
     run = call.body("keel_tile_body", body, data, one_tile)
     call.check(lib.keel_parallel_for_tiles(call.options, list(extents), list(tile), rank, *run))
 
@@ -117,6 +121,7 @@ def parallel_reduce(
     max_threads: int = 0,
     schedule: Schedule = Schedule.DYNAMIC,
     grain: int = 0,
+    label: str | None = None,
 ) -> T:
     """Reduces a range, with the same bits for every thread count.
 
@@ -131,7 +136,7 @@ def parallel_reduce(
     def fold_part(low: int, high: int, *_: object) -> int:
         return call.run(lambda: parts.update({low: fold(low, high)}), rank=low)
 
-    call = _Call(pool, max_threads, schedule, grain)
+    call = _Call(pool, label, max_threads, schedule, grain)
     run_fold, pointer = call.body("keel_reduce_body", fold, data, fold_part)
     run_combine, _ = call.body("keel_reduce_combiner", combine, data, lambda *_: 0)
     value = ffi.from_buffer(identity if is_native else bytearray(1), require_writable=True)
@@ -147,13 +152,14 @@ class _Call(Relay):
     """The options and callbacks of one launch or loop."""
 
     def __init__(
-        self, pool: Pool | None, max_threads: int, schedule: int = 0, grain: int = 0
+        self, pool: Pool | None, label: str | None, max_threads: int, schedule: int = 0, grain: int = 0
     ) -> None:
         super().__init__()
         # Held here, so that closing the pool meanwhile frees it only afterwards.
         self._pool = ffi.NULL if pool is None else pool._pointer
         fields = [ffi.sizeof("keel_parallel_options"), self._pool, max_threads, schedule, grain]
-        self.options = ffi.new("keel_parallel_options *", fields)
+        self._label = ffi.NULL if label is None else ffi.new("char[]", c_text(label, "label"))
+        self.options = ffi.new("keel_parallel_options *", [*fields, self._label])
 
     def body(
         self, ctype: str, body: object, data: object, trampoline: Callable[..., int]

@@ -13,6 +13,8 @@ pub mod status;
 
 pub mod parallel;
 
+pub mod trace;
+
 pub mod topology;
 
 pub mod config;

@@ -11,6 +11,7 @@ use crate::ambient::Ambient;
 use crate::config::{self, Snapshot};
 use crate::sys::float_mode::FloatMode;
 use crate::sys::fork;
+use crate::trace::Label;
 
 /// All of it is one `const` thread-local, because each look-up is a call in a shared library.
 pub(super) struct ThreadState {
@@ -49,6 +50,7 @@ struct Frame {
     pool: *const Shared,
     parent: *const Frame,
     generation: u32,
+    label: Label,
 }
 
 /// What a task inherits. The pointers borrow from the caller, which outlives the task.
@@ -59,12 +61,13 @@ pub(super) struct Inherited {
     parent: *const Frame,
     limit: usize,
     float_mode: FloatMode,
+    pub(super) label: Label,
 }
 
 impl Inherited {
     #[inline]
     pub(super) fn into_context(self) -> Context {
-        // SAFETY: both are five words with no padding, and any word is a valid pointer.
+        // SAFETY: both are six words with no padding, and any word is a valid pointer.
         unsafe { mem::transmute(self) }
     }
 
@@ -78,14 +81,22 @@ impl Inherited {
 impl ThreadState {
     /// What the tasks of a launch on `pool` inherit from this thread.
     #[inline]
-    pub(super) fn inherited_by_tasks(&self, pool: *const Shared) -> Inherited {
+    pub(super) fn inherited_by_tasks(&self, pool: *const Shared, label: Label) -> Inherited {
         Inherited {
             pool,
             overrides: config::with_overrides(Ambient::as_ptr),
             parent: self.frame.get(),
             limit: self.limit.get(),
             float_mode: self.note_float_mode(),
+            label,
         }
+    }
+
+    /// The label for new work: its `own`, or that of the task or job that this thread is in.
+    #[inline]
+    pub(super) fn label_for(&self, own: Option<&str>) -> Label {
+        Label::new(own.unwrap_or_default().as_bytes())
+            .or_else(|| self.frame().map_or(Label::NONE, |frame| frame.label))
     }
 
     /// Runs a job on `pool`. Its overrides are installed as the job's own, so that they are
@@ -96,6 +107,7 @@ impl ThreadState {
         overrides: Option<Arc<Snapshot>>,
         limit: usize,
         float_mode: FloatMode,
+        label: Label,
         body: impl FnOnce(),
     ) {
         self.note_float_mode();
@@ -106,6 +118,7 @@ impl ThreadState {
             parent: self.frame.get(),
             limit,
             float_mode,
+            label,
         };
         let body = || {
             config::with_overrides(|ambient| ambient.replace(overrides));
@@ -140,6 +153,7 @@ impl ThreadState {
             pool: inherited.pool,
             parent: inherited.parent,
             generation: fork::generation(),
+            label: inherited.label,
         };
         let outer_frame = self.frame.replace(&frame);
         let outer_limit = self.limit.replace(inherited.limit);

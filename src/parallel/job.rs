@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::context::{ThreadState, with_thread};
 use super::engine::{self, Progress, Scheduler};
+use super::launch::Options;
 use super::pool::Pool;
 use super::unwind::contain;
 use crate::ambient::Ambient;
@@ -12,6 +13,7 @@ use crate::config::{self, Snapshot};
 use crate::error::{Result, error};
 use crate::sys::float_mode::FloatMode;
 use crate::sys::{fork, memory};
+use crate::trace::{self, Kind, Label};
 
 /// A body or a result is moved several times, and a worker's stack may be small.
 const LARGEST_INLINE: usize = 256;
@@ -45,6 +47,7 @@ struct Work<F> {
     overrides: Option<Arc<Snapshot>>,
     limit: usize,
     float_mode: FloatMode,
+    label: Label,
 }
 
 /// Queues `body` for a worker of `pool`, or of the calling thread's current pool, and returns at
@@ -55,28 +58,46 @@ pub fn submit<T: Send + 'static>(
     pool: Option<&Pool>,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Job<T>> {
+    let options = Options {
+        pool,
+        ..Options::default()
+    };
+    submit_with(options, body)
+}
+
+/// [`submit`] with options. Their `max_threads` lowers the thread limit that the job inherits.
+pub fn submit_with<T: Send + 'static>(
+    options: Options<'_>,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> Result<Job<T>> {
     memory::check()?;
     let handle = if size_of_val(&body).max(size_of::<T>()) <= LARGEST_INLINE {
-        Handle::Inline(queue(pool, body)?)
+        Handle::Inline(queue(options, body)?)
     } else {
         let body: Box<dyn FnOnce() -> T + Send> = Box::new(body);
-        Handle::Boxed(queue(pool, move || Box::new(body()))?)
+        Handle::Boxed(queue(options, move || Box::new(body()))?)
     };
     Ok(Job(handle))
 }
 
 fn queue<T: Send + 'static>(
-    pool: Option<&Pool>,
+    options: Options<'_>,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Queued<T>> {
-    let (current, limit) = with_thread(|thread| (thread.pool.get().map(Pool), thread.limit.get()));
-    let pool = pool.or(current.as_ref());
+    let (current, limit, label) = with_thread(|thread| {
+        let limits = [options.max_threads, thread.limit.get()];
+        let limit = limits.into_iter().filter(|&limit| limit != 0).min();
+        let label = thread.label_for(options.label);
+        (thread.pool.get().map(Pool), limit.unwrap_or(0), label)
+    });
+    let pool = options.pool.or(current.as_ref());
     let work = Work {
         body,
         pool: pool.cloned(),
         overrides: config::with_overrides(Ambient::get),
         limit,
         float_mode: FloatMode::current(),
+        label,
     };
     let record = Arc::new(Record {
         progress: Progress::default(),
@@ -152,14 +173,16 @@ impl<T: Send, F: FnOnce() -> T + Send> engine::Job for Record<T, Mutex<Option<Wo
             overrides,
             limit,
             float_mode,
+            label,
         } = exchange(&self.work, None).expect("a job runs once");
         let run = || {
+            let _span = trace::span(Kind::Job, label);
             let result = catch_unwind(AssertUnwindSafe(body));
             exchange(&self.result, Some(result));
         };
         contain(|| {
             let shared = pool.as_ref().map(|pool| &pool.0);
-            with_thread(|thread| thread.run_job(shared, overrides, limit, float_mode, run));
+            with_thread(|thread| thread.run_job(shared, overrides, limit, float_mode, label, run));
             // Before the waiter is told, so that what it frees next is really freed.
             drop(pool);
         });

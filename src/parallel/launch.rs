@@ -11,6 +11,7 @@ use super::pool::{self, Pool};
 use super::shared::Shared;
 use super::unwind::contain;
 use crate::error::{Error, error};
+use crate::trace::{self, Kind};
 
 /// The most tasks that one launch can have.
 pub const MAX_TASKS: usize = 1 << 20;
@@ -23,6 +24,9 @@ pub struct Options<'a> {
     pub pool: Option<&'a Pool>,
     /// The most threads to use, counting the caller; 0 leaves it to the thread limits.
     pub max_threads: usize,
+    /// The work's name in the [trace](crate::trace). Work with none, or an empty one, takes that of
+    /// the task or job that it is nested in.
+    pub label: Option<&'a str>,
 }
 
 impl Options<'_> {
@@ -141,7 +145,13 @@ unsafe fn run(options: Options<'_>, tasks: usize, body: Body) -> (usize, Outcome
         let pool = chosen.or_else(pool::try_default);
         let threads = pool.map_or(1, |pool| options.threads_on(pool, thread));
         let tasks = if tasks == 0 { threads } else { tasks };
-        let inherited = thread.inherited_by_tasks(chosen.map_or(ptr::null(), ptr::from_ref));
+        let label = thread.label_for(options.label);
+        let kind = Kind::Launch {
+            tasks: tasks as u32,
+            threads: threads.min(tasks) as u16,
+        };
+        let _span = trace::span(kind, label);
+        let inherited = thread.inherited_by_tasks(chosen.map_or(ptr::null(), ptr::from_ref), label);
         let context = inherited.into_context();
         let scheduler = pool.and_then(|pool| {
             pool.scheduler()
@@ -193,9 +203,11 @@ where
             contain(|| task.panicked(panic));
         }
     };
+    let (inherited, id) = (Inherited::of(task), task.id() as u32);
     contain(|| {
+        let _span = trace::span(Kind::Task { id }, inherited.label);
         // SAFETY: the launch's caller keeps what its tasks inherit until they have ended.
-        with_thread(|thread| unsafe { thread.run_as(Inherited::of(task), Some(task), run_body) })
+        with_thread(|thread| unsafe { thread.run_as(inherited, Some(task), run_body) })
     });
 }
 

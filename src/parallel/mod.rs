@@ -31,7 +31,7 @@ mod unwind;
 pub use configure::{configure, max_concurrency, reset};
 pub use context::{is_in_task, set_thread_limit, thread_limit, with_current_task};
 pub use engine::Task;
-pub use job::{Job, submit};
+pub use job::{Job, submit, submit_with};
 pub use launch::{LaunchError, MAX_TASKS, Options, launch};
 pub use limit::{process_thread_limit, set_process_thread_limit};
 pub use loops::{LoopOptions, MAX_RANK, Schedule, for_range, for_tiles, reduce};

@@ -14,6 +14,7 @@ use crate::error::{Result, error};
 use crate::sys::fork::PerProcess;
 use crate::sys::{self, ExitHook, affinity, memory};
 use crate::topology::{self, Placement, Plan, ThreadCount};
+use crate::trace;
 
 static DEFAULT: PerProcess<Pool> = PerProcess::new();
 static RELEASE_CURRENT: ExitHook = ExitHook::new(|| drop(Pool::set_current(None)));
@@ -113,6 +114,8 @@ impl Pool {
     }
 
     pub(super) fn with_plan(mut options: PoolOptions, plan: Plan, is_default: bool) -> Self {
+        // So that the variable is read by the host's thread, and not by a worker's first event.
+        trace::is_on();
         options.on_thread_start = options.on_thread_start.map(then_note_float_mode);
         let pool = Self(Arc::new(Shared::new(options, plan, is_default)));
         if environment::is_verbose() {

@@ -112,3 +112,21 @@ pub(crate) fn try_box<T>(value: T) -> Option<Box<T>> {
     // SAFETY: a slice of one value is laid out as the value is.
     Some(unsafe { Box::from_raw(Box::into_raw(values.into_boxed_slice()).cast()) })
 }
+
+/// A value in fresh pages that are never freed, and that take memory only once they are written.
+///
+/// # Safety
+/// Zero bytes are a valid `T`, which needs no more than a page's alignment.
+pub(crate) unsafe fn map_zeroed<T>() -> Option<&'static T> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    // SAFETY: the mapping is new, and the caller's promise covers what it holds.
+    unsafe {
+        let pages = libc::mmap(std::ptr::null_mut(), size_of::<T>(), access, kind, -1, 0);
+        (pages != libc::MAP_FAILED).then(|| {
+            // Or the first write could take a whole huge page.
+            libc::madvise(pages, size_of::<T>(), libc::MADV_NOHUGEPAGE);
+            &*pages.cast()
+        })
+    }
+}

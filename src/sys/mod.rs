@@ -6,6 +6,7 @@ compile_error!(
 );
 
 pub(crate) mod affinity;
+pub(crate) mod at_exit;
 pub(crate) mod cache;
 pub(crate) mod cancellation;
 pub(crate) mod clock;
@@ -19,11 +20,15 @@ mod headroom;
 pub(crate) mod library;
 pub(crate) mod memory;
 pub(crate) mod occupancy;
+pub(crate) mod owned_file;
 pub(crate) mod processes;
 pub(crate) mod signals;
 pub(crate) mod symbols;
 pub(crate) mod thread;
 mod writer_lock;
+
+use std::ffi::{CStr, OsStr, OsString, c_char};
+use std::os::unix::ffi::OsStrExt;
 
 pub(crate) use exit_hook::ExitHook;
 pub(crate) use writer_lock::WriterLock;
@@ -35,4 +40,16 @@ pub(crate) fn log(message: std::fmt::Arguments<'_>) {
     let _deferral = cancellation::defer();
     // SAFETY: the buffer is valid for its length.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+}
+
+/// An environment variable, unless the process has privileges that whoever started it lacks.
+pub(crate) fn secure_variable(name: &CStr) -> Option<OsString> {
+    unsafe extern "C" {
+        fn secure_getenv(name: *const c_char) -> *const c_char;
+    }
+    // SAFETY: the name is a C string, and the result is null or one, which is copied at once.
+    unsafe {
+        let value = secure_getenv(name.as_ptr());
+        (!value.is_null()).then(|| OsStr::from_bytes(CStr::from_ptr(value).to_bytes()).to_owned())
+    }
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use super::affinity::ThreadId;
 use super::clock::{self, Nanos};
+use super::thread::ThreadName;
 
 /// One thread at one moment.
 #[derive(Default)]
@@ -31,6 +32,14 @@ pub(crate) fn status_of(thread: ThreadId) -> Option<Status> {
         sleeps: field("voluntary_ctxt_switches:")?.parse().ok()?,
         cpu_time: clock::cpu_time_of(thread),
     })
+}
+
+/// `None` if this process has no such thread.
+pub(crate) fn name_of(thread: ThreadId) -> Option<ThreadName> {
+    let line = fs::read(format!("/proc/self/task/{thread}/comm")).ok()?;
+    let (bytes, mut name) = (line.strip_suffix(b"\n")?, ThreadName::default());
+    name.0.get_mut(..bytes.len())?.copy_from_slice(bytes);
+    Some(name)
 }
 
 /// Every process that can be seen from here.

@@ -19,6 +19,9 @@ const FAULTS: [libc::c_int; 7] = [
 /// A sampling profiler counts its time against the thread that takes one of these.
 const PROFILERS: [libc::c_int; 2] = [libc::SIGPROF, libc::SIGVTALRM];
 
+/// A write that fails can raise one of these, which would end the process.
+const FROM_WRITES: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+
 thread_local! {
     /// On one of Keel's threads, the mask of the thread that made its pool.
     static HOSTS_MASK: Cell<Option<SignalMask>> = const { Cell::new(None) };
@@ -71,6 +74,40 @@ impl SignalMask {
         // SAFETY: the set is valid.
         unsafe { libc::sigdelset(&mut self.0, signal) };
         self
+    }
+}
+
+/// While it lives no handler runs on its thread, and the signals of failed writes are discarded.
+pub(crate) struct Shield {
+    previous: SignalMask,
+    already_pending: SignalMask,
+}
+
+pub(crate) fn shield() -> Shield {
+    let previous = SignalMask::asynchronous().install();
+    let mut already_pending = previous;
+    // SAFETY: the set is valid to write.
+    unsafe { libc::sigpending(&mut already_pending.0) };
+    Shield {
+        previous,
+        already_pending,
+    }
+}
+
+impl Drop for Shield {
+    fn drop(&mut self) {
+        for signal in FROM_WRITES {
+            if !self.already_pending.blocks(signal) {
+                let _deferral = super::cancellation::defer();
+                // SAFETY: zero bytes are an empty set, and a time-out of zero.
+                unsafe {
+                    let (mut only, at_once) = std::mem::zeroed();
+                    libc::sigaddset(&mut only, signal);
+                    libc::sigtimedwait(&only, ptr::null_mut(), &at_once);
+                }
+            }
+        }
+        self.previous.install();
     }
 }
 

@@ -3,6 +3,7 @@
 //! `std::thread` registers a thread-local destructor as each thread starts, which takes the dynamic
 //! loader's lock, and can set neither a CPU mask nor a signal mask before the thread runs.
 
+use std::borrow::Cow;
 use std::ffi::{CString, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -16,6 +17,23 @@ use super::{cancellation, futex};
 
 /// The kernel keeps this much of a thread's name.
 pub(crate) const MAX_THREAD_NAME_BYTES: usize = 15;
+
+/// A thread's name as the kernel keeps it, padded with NULs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ThreadName(pub(crate) [u8; MAX_THREAD_NAME_BYTES + 1]);
+
+impl ThreadName {
+    pub(crate) fn current() -> Self {
+        let mut name = Self::default();
+        // SAFETY: the kernel writes no more than these bytes.
+        unsafe { libc::prctl(libc::PR_GET_NAME, name.0.as_mut_ptr()) };
+        name
+    }
+
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or_default())
+    }
+}
 
 type Start = Box<dyn FnOnce() + Send>;
 

@@ -158,6 +158,6 @@ mod tests {
             assert_eq!(tiers(&ranked(&[row])), [0, 1], "{row:?}");
             assert_eq!(tiers(&unranked(&[row])), [0, 0], "{row:?}");
         }
-        assert_eq!(tiers(&[]), []);
+        assert!(tiers(&[]).is_empty());
     }
 }

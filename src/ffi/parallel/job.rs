@@ -2,12 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::launch::Shared;
+use super::launch::{Shared, keel_parallel_options};
 use super::pool::keel_pool;
-use crate::error::error;
+use crate::error::{Result, error};
 use crate::ffi::convert::{exclusive, free_handle, into_handle, required};
 use crate::ffi::status::{CallbackFailure, call_back, guard_hot, guard_tasks, keel_status};
-use crate::parallel::{self, Job, LaunchError};
+use crate::parallel::{self, Job, LaunchError, Options};
 
 /// A submitted job, to wait for.
 pub struct keel_job(Option<Job<Result<(), CallbackFailure>>>);
@@ -29,12 +29,43 @@ pub unsafe extern "C" fn keel_job_submit(
     data: *mut c_void,
     job: *mut *mut keel_job,
 ) -> keel_status {
+    let options = Options {
+        // SAFETY: the caller's promise.
+        pool: unsafe { keel_pool::borrow(pool) },
+        ..Options::default()
+    };
+    // SAFETY: as above.
+    unsafe { submit(|| Ok(options), function, data, job) }
+}
+
+/// `keel_job_submit` with options, which give the job its pool and its label. Their `max_threads`
+/// lowers the thread limit that the job inherits, and the fields for loops are ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_job_submit_with(
+    options: *const keel_parallel_options,
+    function: keel_job_function,
+    data: *mut c_void,
+    job: *mut *mut keel_job,
+) -> keel_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let options = || keel_parallel_options::read(options)?.to_options();
+        submit(options, function, data, job)
+    }
+}
+
+#[inline]
+unsafe fn submit<'a>(
+    options: impl FnOnce() -> Result<Options<'a>>,
+    function: keel_job_function,
+    data: *mut c_void,
+    job: *mut *mut keel_job,
+) -> keel_status {
     guard_hot(|| {
         let (function, data) = (required(function, "function")?, Shared(data));
         // SAFETY: C promised a function that takes this.
         let body = move || call_back(|| unsafe { function(data.get()) });
-        // SAFETY: the caller's promise.
-        let submitted = parallel::submit(unsafe { keel_pool::borrow(pool) }, body)?;
+        let submitted = parallel::submit_with(options()?, body)?;
         if !job.is_null() {
             // SAFETY: it is valid to write.
             unsafe { job.write(into_handle(keel_job(Some(submitted)))) };

@@ -1,6 +1,7 @@
 //! The parallel launch, its barrier, and what a thread can ask about the task that it is in.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::{MaybeUninit, offset_of};
 
 use super::loops::keel_schedule;
 use super::pool::keel_pool;
@@ -9,6 +10,7 @@ use crate::ffi::convert::{count, required, sized_options, write_optional};
 use crate::ffi::status::{
     CallbackFailure, call_back, guard_hot, guard_or, guard_tasks, keel_status,
 };
+use crate::ffi::trace::label;
 use crate::parallel::{self, Options, Task};
 
 /// The most tasks that one launch can have.
@@ -33,7 +35,7 @@ pub type keel_parallel_lambda = Option<
     unsafe extern "C" fn(task_id: c_int, env: *mut keel_parallel_env, cdata: *mut c_void) -> c_int,
 >;
 
-/// Where a launch or a loop runs.
+/// Where a launch, a loop or a job runs.
 #[repr(C)]
 pub struct keel_parallel_options {
     /// `sizeof(keel_parallel_options)`.
@@ -46,16 +48,40 @@ pub struct keel_parallel_options {
     pub schedule: keel_schedule,
     /// For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.
     pub grain: i64,
+    /// The work's name in the trace. Any bytes are accepted, and they need last only for the call.
+    /// With NULL or "", the work takes the label of the task or job that it is nested in.
+    pub label: *const c_char,
 }
 
 impl keel_parallel_options {
+    /// [`sized_options`], which is as quick for a program that was built before there were labels.
+    ///
     /// # Safety
-    /// `pool` is null or a handle that outlives `'a`.
+    /// `options` is null, or valid for the size that it states.
+    #[inline]
+    pub(super) unsafe fn read(options: *const Self) -> Result<Self> {
+        const FIRST_SIZE: usize = offset_of!(keel_parallel_options, label);
+        // SAFETY: the caller's promise; the struct is valid for any bytes.
+        unsafe {
+            if options.is_null() || options.cast::<usize>().read() != FIRST_SIZE {
+                return sized_options(options, "options");
+            }
+            let mut read = MaybeUninit::<Self>::zeroed();
+            (options.cast::<u8>()).copy_to_nonoverlapping(read.as_mut_ptr().cast(), FIRST_SIZE);
+            Ok(read.assume_init())
+        }
+    }
+
+    /// # Safety
+    /// `pool` is null or a handle that outlives `'a`, and `label` is null or a C string.
+    #[inline]
     pub(super) unsafe fn to_options<'a>(&self) -> Result<Options<'a>> {
         Ok(Options {
             // SAFETY: the caller's promise.
             pool: unsafe { keel_pool::borrow(self.pool) },
             max_threads: count(self.max_threads, "options.max_threads")?,
+            // SAFETY: as above.
+            label: unsafe { label(self.label) },
         })
     }
 }
@@ -105,10 +131,10 @@ pub unsafe extern "C" fn keel_parallel_launch_with(
     cdata: *mut c_void,
     num_task: c_int,
 ) -> keel_status {
-    // SAFETY: the caller's promise; the struct is valid for any bytes.
+    // SAFETY: the caller's promise.
     unsafe {
         launch(
-            || sized_options(options, "options")?.to_options(),
+            || keel_parallel_options::read(options)?.to_options(),
             lambda,
             cdata,
             num_task,

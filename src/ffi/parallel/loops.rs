@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::launch::{Shared, keel_parallel_options};
 use crate::error::{Result, error};
-use crate::ffi::convert::{array, count, null_error, required, sized_options};
+use crate::ffi::convert::{array, count, null_error, required};
 use crate::ffi::status::{CallbackFailure, call_back, guard_tasks, keel_status};
 use crate::parallel::{self, LoopOptions, MAX_RANK, Schedule};
 use crate::sys::memory;
@@ -54,8 +54,8 @@ pub type keel_reduce_combiner = Option<
 >;
 
 unsafe fn loop_options<'a>(options: *const keel_parallel_options) -> Result<LoopOptions<'a>> {
-    // SAFETY: the caller's promise; the struct is valid for any bytes.
-    let options = unsafe { sized_options(options, "options") }?;
+    // SAFETY: the caller's promise.
+    let options = unsafe { keel_parallel_options::read(options) }?;
     let schedule = match options.schedule {
         KEEL_SCHEDULE_DYNAMIC => Schedule::Dynamic,
         KEEL_SCHEDULE_STATIC => Schedule::Static,

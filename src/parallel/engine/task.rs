@@ -24,7 +24,7 @@ pub(crate) type Captures = MaybeUninit<[*const (); 2]>;
 /// Words that the engine carries from a launch's caller to each task, and never interprets.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(transparent)]
-pub(crate) struct Context([*const (); 5]);
+pub(crate) struct Context([*const (); 6]);
 
 /// TVM's `TVMParallelGroupEnv`, which all tasks of a launch share.
 #[repr(C)]
