@@ -535,6 +535,27 @@ CHILD_TEST(Jobs, CanBePolledEvenInAForkedChild) {
   EXPECT_FALSE(keel_job_is_finished(nullptr));
 }
 
+CHILD_TEST(Jobs, TakeTheirPoolAndLimitFromOptions) {
+  const Pool pool = NewPool(5);
+  const auto note = [](void* count) {
+    return *static_cast<int*>(count) = keel_parallel_num_threads(), 0;
+  };
+  ASSERT_OK(keel_parallel_set_thread_limit(4, nullptr));
+  for (const auto& [cap, expected] : {std::pair{0, 4}, {3, 3}, {5, 4}}) {
+    const keel_parallel_options options = LaunchOptions(pool.get(), cap);
+    keel_job* job = nullptr;
+    int count = 0;
+    ASSERT_OK(keel_job_submit_with(&options, note, &count, &job));
+    EXPECT_OK(keel_job_wait(job));
+    EXPECT_EQ(count, expected);
+    keel_job_free(job);
+  }
+  const keel_parallel_options bad = LaunchOptions(nullptr, -3);
+  EXPECT_FAILS(keel_job_submit_with(&bad, note, nullptr, nullptr), KEEL_ERROR_ARGUMENT, "-3");
+  EXPECT_FAILS(keel_job_submit_with(nullptr, nullptr, nullptr, nullptr), KEEL_ERROR_ARGUMENT,
+               "function is NULL");
+}
+
 static int MustNotRun(int, Env, void*) { return ADD_FAILURE() << "a refused launch ran", 0; }
 
 CHILD_TEST(BadInput, ToALaunch) {

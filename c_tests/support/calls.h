@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <fstream>
 #include <functional>
 #include <vector>
 
@@ -167,6 +168,21 @@ struct Chain {
   keel_graph_value last = 0;
 };
 
+// Turns tracing on, in a process that has not used Keel yet. It removes the file afterwards.
+struct Traced {
+  Traced() { setenv("KEEL_TRACE", stem.c_str(), 1); }
+  ~Traced() { unlink(path.c_str()); }
+
+  std::string Text() const {
+    std::ifstream file(path);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  const std::string stem = testing::TempDir() + "keel-calls";
+  // Each use runs in a forked child.
+  const std::string path = stem + "." + std::to_string(getpid());
+};
+
 inline const std::string kLongText(1 << 19, 'x');
 
 inline const std::vector<Use> kAll = {
@@ -221,6 +237,36 @@ inline const std::vector<Use> kAll = {
        EXPECT_EQ(job && keel_job_wait(job) == KEEL_OK, ok);
        EXPECT_EQ(count, ok);
        keel_job_free(job);
+     }},
+    {"SubmitWith", true,
+     [](const Hardship& hard) {
+       std::atomic<int> count{0};
+       keel_parallel_options options = {};
+       options.size = sizeof options;
+       options.label = "job";
+       keel_job* job = nullptr;
+       const bool ok = hard(keel_job_submit_with, &options, Count, &count, &job);
+       EXPECT_EQ(job && keel_job_wait(job) == KEEL_OK, ok);
+       EXPECT_EQ(count, ok);
+       keel_job_free(job);
+     }},
+    {"TracedLaunch", false,
+     [](const Hardship& hard) {
+       const Traced traced;
+       std::atomic<int> count{0};
+       keel_parallel_options options = {};
+       options.size = sizeof options;
+       options.label = "not UTF-8: \xff";
+       hard(keel_parallel_launch_with, &options, CountTask, &count, 1);
+       EXPECT_EQ(count, 1);
+     }},
+    {"TraceWrite", true,
+     [](const Hardship& hard) {
+       const Traced traced;
+       std::atomic<int> count{0};
+       ASSERT_OK(keel_parallel_launch(CountTask, &count, 1));
+       const bool ok = hard(keel_trace_write);
+       EXPECT_EQ(traced.Text().find("\"launch\"") != std::string::npos, ok);
      }},
     {"Wait", false,
      [](const Hardship& hard) {

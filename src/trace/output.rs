@@ -126,7 +126,7 @@ impl Output {
             }
         };
         let dropped = file.replace(|file| {
-            let mut out = io::BufWriter::with_capacity(64 << 10, file);
+            let mut out = io::BufWriter::new(file);
             let dropped = json::write(&mut out, rings)?;
             out.flush().map(|()| dropped)
         })?;

@@ -16,4 +16,5 @@ mod placement;
 mod process;
 mod soak;
 mod topology;
+mod trace;
 mod tvm;
