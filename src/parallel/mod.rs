@@ -34,7 +34,7 @@ pub use engine::Task;
 pub use job::{Job, submit, submit_with};
 pub use launch::{LaunchError, MAX_TASKS, Options, launch};
 pub use limit::{process_thread_limit, set_process_thread_limit};
-pub use loops::{LoopOptions, MAX_RANK, Schedule, for_range, for_tiles, reduce};
+pub use loops::{LoopOptions, MAX_RANK, Schedule, for_chunks_mut, for_range, for_tiles, reduce};
 pub use policy::WaitPolicy;
 pub use pool::Pool;
 pub use threads::{PoolOptions, ThreadCallback};

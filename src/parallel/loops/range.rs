@@ -39,7 +39,7 @@ pub fn for_range<E: Send + 'static>(
     range: Range<i64>,
     body: impl Fn(Range<i64>, usize) -> Result<(), E> + Sync,
 ) -> Result<(), LaunchError<E>> {
-    for_chunks(options, range, move |chunk, slot, _| body(chunk, slot))
+    for_range_in_steps(options, range, move |chunk, slot, _| body(chunk, slot))
 }
 
 /// Set once a body has failed.
@@ -78,7 +78,7 @@ struct Loop<F> {
 }
 
 /// [`for_range`], for a body that works through its chunk in steps and can stop between them.
-pub(super) fn for_chunks<E: Send + 'static>(
+pub(super) fn for_range_in_steps<E: Send + 'static>(
     options: LoopOptions<'_>,
     range: Range<i64>,
     body: impl Fn(Range<i64>, usize, &Stop) -> Result<(), E> + Sync,

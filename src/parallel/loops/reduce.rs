@@ -5,7 +5,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::blocks::{Blocks, length};
-use super::range::{LoopOptions, for_chunks};
+use super::range::{LoopOptions, for_range_in_steps};
 use crate::parallel::launch::LaunchError;
 
 /// Enough to balance 256 threads, and few enough to combine on one.
@@ -34,7 +34,7 @@ pub fn reduce<T: Send, E: Send + 'static>(
         grain: 1,
         ..options
     };
-    for_chunks(by_part, 0..parts.count().into(), |chunk, slot, stop| {
+    for_range_in_steps(by_part, 0..parts.count().into(), |chunk, slot, stop| {
         for part in (chunk.start as u32..chunk.end as u32).take_while(|_| !stop.is_set()) {
             let value = fold(parts.items(part..part + 1), slot)?;
             *values[part as usize].lock() = Some(value);

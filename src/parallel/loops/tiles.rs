@@ -1,6 +1,6 @@
 //! Loops over the tiles of an N-dimensional box.
 
-use super::range::{LoopOptions, for_chunks};
+use super::range::{LoopOptions, for_range_in_steps};
 use crate::error::{Result, error};
 use crate::parallel::launch::LaunchError;
 
@@ -19,7 +19,7 @@ pub fn for_tiles<E: Send + 'static>(
 ) -> Result<(), LaunchError<E>> {
     let grid = Grid::new(extents, tile)?;
     let rank = extents.len();
-    for_chunks(options, 0..grid.tiles, |chunk, slot, stop| {
+    for_range_in_steps(options, 0..grid.tiles, |chunk, slot, stop| {
         let (mut begin, mut end) = (grid.corner(chunk.start), [0; MAX_RANK]);
         for _ in chunk.take_while(|_| !stop.is_set()) {
             for axis in 0..rank {
