@@ -371,7 +371,52 @@ typedef int32_t keel_allocator_double_key;
 // The value of the `backend` key. Later versions may add numbers.
 typedef int32_t keel_allocator_backend;
 
-// A back end's part in applies. It is filled in like an options struct, and copied.
+// One use of a back end's key, or an item of its value. It and all that it points to are borrowed
+// until `parse` returns, and any thread may read them until then.
+typedef struct keel_allocator_entry {
+  // The key as it was registered. An item has the key of its list.
+  const char *key;
+  // The value without padding, such as "64", "[a,b:1]", or "b:1" for an item. It is never empty.
+  // "true" and "false" in any case are "True" and "False", and sizes under a key that ends in
+  // "_mb" have lost their "MiB" suffix.
+  const char *value;
+  // The byte of the applied string where the value starts.
+  size_t offset;
+  // Whether the value is a list, which may be empty.
+  bool is_list;
+  // A list's items, or the parts of an item such as "b:1". It is NULL if there are none.
+  const struct keel_allocator_entry *items;
+  // How many items there are. A single word has none.
+  size_t item_count;
+} keel_allocator_entry;
+
+// A back end that is given its own keys, with their values. It is filled in like an options
+// struct, and copied with its keys.
+//
+// Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
+// They may read settings, but not apply any, register a hook, or wait for a thread that does.
+typedef struct keel_allocator_key_hook {
+  // `sizeof(keel_allocator_key_hook)`.
+  size_t size;
+  // The back end's keys, made of ASCII letters, digits, '_', '-' and '.'.
+  const char *const *keys;
+  // How many keys there are: at most 256.
+  size_t key_count;
+  // Required. Gets the entries of these keys in the order typed, repeats included, from every
+  // string whose built-in keys are valid; `count` is 0 if it has none. It sets its values aside
+  // in place of any that it set aside before. Failing refuses the whole apply.
+  int (*parse)(const struct keel_allocator_entry *entries, size_t count, void *data);
+  // Follows each `parse`. If `applied`, the settings have changed and the values that were set
+  // aside should take effect. A child forked by another thread during an apply misses this call.
+  void (*finish)(bool applied, void *data);
+  // Called when the settings are freed; not called if registering fails.
+  keel_release release;
+  // Passed to each of the three.
+  void *data;
+} keel_allocator_key_hook;
+
+// A back end that reads the whole string as tokens. It is filled in like an options struct, and
+// copied. `keel_allocator_key_hook` is simpler, unless it must see other keys than its own.
 //
 // Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
 // They may read settings, but not apply any, register a hook, or wait for a thread that does.
@@ -1175,12 +1220,32 @@ keel_status keel_allocator_get_reserve(const struct keel_allocator *allocator,
 // if the result does not fit in 64 bits.
 uint64_t keel_allocator_round_size(const struct keel_allocator *allocator, uint64_t size);
 
+// Reads an entry's value as a whole number. An error names its key and its place, so a hook can
+// return the status as it is; that holds for the next two calls too.
+keel_status keel_allocator_entry_uint64(const struct keel_allocator_entry *entry, uint64_t *value);
+
+// Reads an entry's value as a finite number.
+keel_status keel_allocator_entry_double(const struct keel_allocator_entry *entry, double *value);
+
+// Reads an entry's value as a boolean; "1" and "0" count too.
+keel_status keel_allocator_entry_bool(const struct keel_allocator_entry *entry, bool *value);
+
+// Returns `KEEL_ERROR_ARGUMENT`, with a message that gives the entry's key, its value, its place
+// and what was `expected` there: write `return keel_allocator_entry_refuse(entry, "a list");`.
+keel_status keel_allocator_entry_refuse(const struct keel_allocator_entry *entry,
+                                        const char *expected);
+
 // Makes a hook's keys known, and has it take part in every later apply, after the hooks before
 // it. It must stay callable for as long as the settings live; they take at most 256. A key that
 // is already known, in any letter case, is `KEEL_ERROR_CONFLICT`.
 //
 // If these are the process-wide settings and the environment has some of the keys, the hook gets
 // those entries before this returns. Refusing them prints a warning and leaves it registered.
+keel_status keel_allocator_register_keys(struct keel_allocator *allocator,
+                                         const struct keel_allocator_key_hook *hook);
+
+// Does what `keel_allocator_register_keys` does, under the same rules, for a hook that reads
+// tokens. The two kinds take their turns in one order, and count towards one limit.
 keel_status keel_allocator_register(struct keel_allocator *allocator,
                                     const struct keel_allocator_hook *hook);
 

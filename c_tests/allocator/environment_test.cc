@@ -108,6 +108,16 @@ TEST(AllocatorEnvironment, AHookRegisteredBeforeTheFirstReadCausesNoWarning) {
   });
 }
 
+TEST(AllocatorEnvironment, AKeyHookGetsItsEntriesAsItRegisters) {
+  InChild({{kGeneric, "XPU_MB=8MB;max_split_size_mb:64,xpu_any:[a, b]"}}, "",
+          [](keel_allocator* global) {
+            static KeyBackend xpu;
+            ASSERT_OK(xpu.Register(global));
+            EXPECT_EQ(xpu.values, (std::vector<std::string>{"xpu_mb=8", "xpu_Any=[a,b]"}));
+            EXPECT_EQ(Canonical(global), "max_split_size_mb:64");
+          });
+}
+
 TEST(AllocatorEnvironment, AHookThatRefusesItStaysRegistered) {
   InChild({{kGeneric, "npu_pool_mb:-8"}},
           "keel: ignoring part of PYTORCH_ALLOC_CONF: npu_pool_mb: expected a whole number from 0 "

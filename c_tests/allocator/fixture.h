@@ -77,6 +77,44 @@ struct Backend {
   std::function<void()> on_finish;
 };
 
+// Owns two keys, and is given their entries.
+struct KeyBackend {
+  keel_allocator_key_hook Hook() {
+    keel_allocator_key_hook hook{};
+    hook.size = sizeof hook;
+    hook.keys = keys.data();
+    hook.key_count = keys.size();
+    hook.data = this;
+    hook.parse = [](const keel_allocator_entry* entries, size_t count, void* data) {
+      KeyBackend& self = *static_cast<KeyBackend*>(data);
+      self.pending.clear();
+      for (size_t i = 0; i < count; ++i) {
+        self.pending.push_back(std::string(entries[i].key) + "=" + entries[i].value);
+        if (int status = self.on_entry ? self.on_entry(entries[i]) : 0) return status;
+      }
+      return 0;
+    };
+    hook.finish = [](bool applied, void* data) {
+      KeyBackend& self = *static_cast<KeyBackend*>(data);
+      if (applied) self.values = self.pending;
+      self.outcomes += applied ? '+' : '-';
+    };
+    hook.release = [](void* self) { ++static_cast<KeyBackend*>(self)->releases; };
+    return hook;
+  }
+
+  keel_status Register(keel_allocator* allocator) {
+    const keel_allocator_key_hook hook = Hook();
+    return keel_allocator_register_keys(allocator, &hook);
+  }
+
+  std::vector<const char*> keys = {"xpu_mb", "xpu_Any"};
+  std::vector<std::string> values, pending;  // Each is "key=value".
+  std::string outcomes;
+  int releases = 0;
+  std::function<int(const keel_allocator_entry&)> on_entry;
+};
+
 class Allocator : public testing::Test {
  protected:
   void SetUp() override { ASSERT_OK(keel_allocator_new(&allocator)); }
@@ -89,4 +127,5 @@ class Allocator : public testing::Test {
 
   keel_allocator* allocator = nullptr;
   Backend npu{"npu_pool_mb"}, tpu{"tpu_streams"};
+  KeyBackend xpu;
 };

@@ -1,5 +1,7 @@
 #include "keel/allocator.hpp"
 
+#include <map>
+
 #include "throws.h"
 
 namespace {
@@ -46,6 +48,63 @@ TEST(AllocatorSettings, AKeyTakesOneLineAndChangesOnlyWithAWholeApply) {
   EXPECT_EQ(pool.get(), 128u);
   EXPECT_TRUE(trace.get());
   EXPECT_EQ(share.get(), 0.5);
+}
+
+using Entries = std::vector<keel::AllocatorEntry>;
+
+TEST(AllocatorSettings, ABackEndIsGivenItsOwnKeys) {
+  struct Npu {
+    std::string name;
+    bool trace = false;
+    std::map<uint64_t, double> shares;
+  } npu;
+  keel::AllocatorSettings settings;
+  const auto parse = [](const Entries& entries) {
+    Npu next;
+    for (const auto& entry : entries) {
+      if (entry.key() == "npu_name") next.name = entry.value();
+      if (entry.key() == "npu_trace") next.trace = entry.as<bool>();
+      if (entry.key() != "npu_shares") continue;
+      if (!entry.is_list()) entry.refuse("a list");
+      for (const auto& item : entry.items()) {
+        const Entries parts = item.items();
+        if (parts.size() != 2) item.refuse("device:share");
+        next.shares[parts[0].as<uint64_t>()] = parts[1].as<double>();
+      }
+    }
+    return next;
+  };
+  settings.add_keys({"npu_name", "npu_trace", "npu_shares"}, parse, [&](Npu next) { npu = next; });
+  settings.apply("npu_name:a; NPU_TRACE=on; npu_shares = [0: .5, 3: 1]; npu_name = big one");
+  EXPECT_ERROR(settings.apply("npu_name:b,npu_shares:1"), KEEL_ERROR_CALLBACK,
+               "npu_shares: expected a list at byte 22, not \"1\"");
+  EXPECT_ERROR(settings.apply("npu_shares:[1]"), KEEL_ERROR_CALLBACK, "expected device:share");
+  EXPECT_ERROR(settings.apply("npu_trace:2"), KEEL_ERROR_CALLBACK, "expected True or False");
+  EXPECT_EQ(npu.name, "big one");
+  EXPECT_TRUE(npu.trace);
+  EXPECT_EQ(npu.shares, (std::map<uint64_t, double>{{0, 0.5}, {3, 1}}));
+  settings.apply("max_split_size_mb:64");
+  EXPECT_EQ(npu.name, "");
+}
+
+TEST(AllocatorSettings, WhatABackEndParsedIsDestroyedIfAnotherRefuses) {
+  const auto commits = std::make_shared<int>(0);
+  {
+    keel::AllocatorSettings settings;
+    const auto parse = [commits](const Entries&) {
+      return std::make_unique<std::shared_ptr<int>>(commits);
+    };
+    const auto commit = [](auto parsed) { ++**parsed; };
+    settings.add_keys({"npu"}, parse, commit);
+    settings.add_key<bool>("tpu", false);
+    const long owners = commits.use_count();
+    EXPECT_ERROR(settings.add_keys({"npu"}, parse, commit), KEEL_ERROR_CONFLICT, "npu");
+    EXPECT_ERROR(settings.apply("npu:1,tpu:2"), KEEL_ERROR_CALLBACK, "tpu: expected");
+    EXPECT_EQ(commits.use_count(), owners);
+    settings.apply("npu:1");
+  }
+  EXPECT_EQ(*commits, 1);
+  EXPECT_EQ(commits.use_count(), 1);
 }
 
 TEST(AllocatorSettings, AHookReadsListsAndIsFreedWithTheSettings) {

@@ -175,6 +175,30 @@ TEST(AddressSpaceLimit, JobsAreQueuedUntilItIsReachedAndThenAllRun) {
   });
 }
 
+// A long list's entries take more memory than its tokens, so it can run out just before `parse`.
+TEST(AddressSpaceLimit, AKeyHookGetsBothOfItsCallsOrNeither) {
+  std::string text = "mine:[";
+  while (text.size() < 65000) text += "1,";
+  text += "]";
+  for (const long room_mb : {1, 12, 24, 64}) {
+    InChild([&] {
+      std::atomic<int> calls{0};
+      const char* key = "mine";
+      keel_allocator_key_hook hook = {};
+      hook.size = sizeof hook;
+      hook.keys = &key, hook.key_count = 1, hook.data = &calls;
+      hook.parse = [](const keel_allocator_entry*, size_t, void* n) { return uses::Count(n); };
+      hook.finish = [](bool, void* n) { uses::Count(n); };
+      ASSERT_OK(keel_allocator_register_keys(keel_allocator_global(), &hook));
+      LeaveRoomFor(room_mb << 20);
+      const keel_status status = keel_allocator_apply(keel_allocator_global(), text.c_str());
+      LiftLimit();
+      EXPECT_EQ(status, room_mb == 64 ? KEEL_OK : KEEL_ERROR_SYSTEM);
+      EXPECT_EQ(calls, status == KEEL_OK ? 2 : 0);
+    });
+  }
+}
+
 // Around the size of a stack, the thread starts and leaves no room for anything else.
 TEST(AddressSpaceLimit, AFirstLaunchCompletesWithAnyRoom) {
   for (long room = 0; room < (8 << 20) + (512 << 10); room += 16 << 10) {

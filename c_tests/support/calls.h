@@ -428,6 +428,28 @@ inline const std::vector<Use> kAll = {
        EXPECT_EQ(parses, ok);
        keel_allocator_free(settings);
      }},
+    {"AllocatorRegisterKeysAndApply", true,
+     [](const Hardship& hard) {
+       std::atomic<int> parses{0};
+       const char* key = "mine";
+       keel_allocator_key_hook hook = {};
+       hook.size = sizeof hook;
+       hook.keys = &key, hook.key_count = 1, hook.data = &parses;
+       hook.parse = [](const keel_allocator_entry* entries, size_t, void* parses) {
+         uint64_t value = 0;
+         const keel_status status = keel_allocator_entry_uint64(entries->items, &value);
+         return status ? status : Count(parses);
+       };
+       keel_allocator* settings = nullptr;
+       ASSERT_OK(keel_allocator_new(&settings));
+       const bool ok = hard([&] {
+         const keel_status status = keel_allocator_register_keys(settings, &hook);
+         return status ? status : keel_allocator_apply(settings, "mine:[1],expandable_segments:1");
+       });
+       EXPECT_EQ(keel_allocator_get_bool(settings, KEEL_ALLOCATOR_EXPANDABLE_SEGMENTS), ok);
+       EXPECT_EQ(parses, ok);
+       keel_allocator_free(settings);
+     }},
 
     {"DeviceName", true,
      [](const Hardship& hard) {

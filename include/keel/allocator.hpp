@@ -17,6 +17,44 @@
 
 namespace keel {
 
+// One use of a back end's key, or an item of its value. It and its text are borrowed until `parse`
+// returns. keel_allocator_entry says how values are spelled.
+class AllocatorEntry {
+ public:
+  explicit AllocatorEntry(const keel_allocator_entry& entry) noexcept : entry_(&entry) {}
+
+  std::string_view key() const noexcept { return entry_->key; }
+  std::string_view value() const noexcept { return entry_->value; }
+  bool is_list() const noexcept { return entry_->is_list; }
+
+  // A list's items, or the parts of an item such as "b:1". A single word has none.
+  std::vector<AllocatorEntry> items() const {
+    return std::vector<AllocatorEntry>(entry_->items, entry_->items + entry_->item_count);
+  }
+
+  // The value as a uint64_t, a double or a bool.
+  template <class T>
+  T as() const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return detail::output_of<T>(keel_allocator_entry_bool, entry_);
+    } else if constexpr (std::is_same_v<T, double>) {
+      return detail::output_of<T>(keel_allocator_entry_double, entry_);
+    } else {
+      static_assert(std::is_same_v<T, uint64_t>, "a value reads as uint64_t, double or bool");
+      return detail::output_of<T>(keel_allocator_entry_uint64, entry_);
+    }
+  }
+
+  // Throws an Error that gives the key, the value, its place and what was `expected` there.
+  [[noreturn]] void refuse(std::string_view expected) const {
+    detail::throw_last_error(
+        keel_allocator_entry_refuse(entry_, detail::c_text(expected, "expected").c_str()));
+  }
+
+ private:
+  const keel_allocator_entry* entry_;
+};
+
 // A settings string as a hook sees it. It and its text are borrowed until the hook returns.
 class AllocatorTokens {
  public:
@@ -105,6 +143,35 @@ class AllocatorSettings {
     return key;
   }
 
+  // Adds a back end's keys. In every later apply `parse` gets their entries, as a
+  // std::vector<AllocatorEntry>, and returns the new values or throws to refuse the apply. `commit`
+  // gets those values if the apply takes effect, and must not throw. The settings own both
+  // functions, and call them under the rules of a keel_allocator_key_hook.
+  template <class Parse, class Commit>
+  void add_keys(const std::vector<std::string_view>& keys, Parse parse, Commit commit) {
+    using Entries = std::vector<AllocatorEntry>;
+    using Values = std::decay_t<std::invoke_result_t<Parse&, Entries>>;
+    static_assert(!std::is_void_v<Values>, "parse returns the values that commit takes");
+    struct Calls {
+      Parse parse;
+      Commit commit;
+      std::optional<Values> pending;
+    };
+    keel_allocator_key_hook hook{};
+    hook.parse = [](const keel_allocator_entry* entries, size_t count, void* data) noexcept {
+      Calls& calls = *static_cast<Calls*>(data);
+      return detail::Relay().run(
+          [&] { calls.pending.emplace(calls.parse(Entries(entries, entries + count))); });
+    };
+    hook.finish = [](bool applied, void* data) noexcept {
+      Calls& calls = *static_cast<Calls*>(data);
+      if (applied) calls.commit(std::move(*calls.pending));
+      calls.pending.reset();
+    };
+    register_hook(keel_allocator_register_keys, hook, keys,
+                  Calls{std::move(parse), std::move(commit), std::nullopt});
+  }
+
   // Registers a keel_allocator_hook. `parse` throws to refuse an apply, which then throws an Error
   // with that message. `finish` must not throw.
   void add_hook(const std::vector<std::string_view>& keys,
@@ -114,16 +181,7 @@ class AllocatorSettings {
       std::function<void(const AllocatorTokens&)> parse;
       std::function<void(bool)> finish;
     };
-    auto calls = std::make_unique<Calls>(Calls{std::move(parse), std::move(finish)});
-    std::vector<std::string> names;
-    std::vector<const char*> pointers;
-    for (const std::string_view key : keys) names.push_back(detail::c_text(key, "a key"));
-    for (const std::string& name : names) pointers.push_back(name.c_str());
-
     keel_allocator_hook hook{};
-    hook.size = sizeof hook;
-    hook.keys = pointers.data();
-    hook.key_count = pointers.size();
     hook.parse = [](const keel_allocator_tokens* tokens, void* data) noexcept {
       return detail::Relay().run(
           [&] { static_cast<Calls*>(data)->parse(AllocatorTokens(tokens)); });
@@ -131,10 +189,7 @@ class AllocatorSettings {
     hook.finish = [](bool applied, void* data) noexcept {
       if (const auto& call = static_cast<Calls*>(data)->finish) call(applied);
     };
-    hook.release = [](void* data) noexcept { delete static_cast<Calls*>(data); };
-    hook.data = calls.get();
-    check(keel_allocator_register(get(), &hook));
-    calls.release();
+    register_hook(keel_allocator_register, hook, keys, Calls{std::move(parse), std::move(finish)});
   }
 
   // Sizes are in bytes, and UINT64_MAX means no limit.
@@ -222,6 +277,24 @@ class AllocatorSettings {
 
  private:
   explicit AllocatorSettings(keel_allocator* handle) noexcept : handle_(handle) {}
+
+  // Fills in the rest of `hook`, whose data is `calls`.
+  template <class Register, class Hook, class Calls>
+  void register_hook(Register add, Hook hook, const std::vector<std::string_view>& keys,
+                     Calls calls) {
+    auto owned = std::make_unique<Calls>(std::move(calls));
+    std::vector<std::string> names;
+    std::vector<const char*> pointers;
+    for (const std::string_view key : keys) names.push_back(detail::c_text(key, "a key"));
+    for (const std::string& name : names) pointers.push_back(name.c_str());
+    hook.size = sizeof hook;
+    hook.keys = pointers.data();
+    hook.key_count = pointers.size();
+    hook.release = [](void* data) noexcept { delete static_cast<Calls*>(data); };
+    hook.data = owned.get();
+    check(add(get(), &hook));
+    owned.release();
+  }
 
   detail::Handle<keel_allocator, keel_allocator_free> handle_;
 };

@@ -11,6 +11,7 @@
 //! ```
 
 mod canonical;
+mod entries;
 mod environment;
 mod hooks;
 mod keys;
@@ -31,6 +32,9 @@ use once_cell::race::OnceBox;
 use crate::error::{Result, error};
 use crate::sys::WriterLock;
 use crate::text::{MAX_SETTINGS_BYTES, check_length};
+pub use entries::Entry;
+use entries::KeyHook;
+pub(crate) use entries::own_entries;
 use environment::Environment;
 pub use hooks::Hook;
 use hooks::Hooks;
@@ -110,8 +114,45 @@ impl Settings {
         })
     }
 
+    /// Makes a back end's `keys` known. In every later apply `parse` gets their entries in the
+    /// order typed, repeats included, or none if the string has none. Its error refuses the whole
+    /// apply. What it returns goes to `commit` if the apply takes effect, and is dropped if not.
+    ///
+    /// If these are the process-wide settings and the environment has some of the keys, `parse` gets
+    /// those at once. Both functions follow the rules of a [`Hook`].
+    ///
+    /// ```
+    /// use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+    ///
+    /// static POOL_MB: AtomicU64 = AtomicU64::new(64);
+    /// let settings = keel::allocator::Settings::new();
+    /// settings.register_keys(
+    ///     &["npu_pool_mb"],
+    ///     |entries| entries.iter().try_fold(POOL_MB.load(Relaxed), |_, entry| entry.integer()),
+    ///     |pool_mb| POOL_MB.store(pool_mb, Relaxed),
+    /// )?;
+    /// settings.apply("expandable_segments:True, npu_pool_mb = 256MB")?;
+    /// assert_eq!(POOL_MB.load(Relaxed), 256);
+    /// # Ok::<(), keel::Error>(())
+    /// ```
+    pub fn register_keys<T: Send + 'static>(
+        &self,
+        keys: &[&str],
+        parse: impl Fn(&[Entry<'_>]) -> Result<T> + Send + Sync + 'static,
+        commit: impl Fn(T) + Send + Sync + 'static,
+    ) -> Result<()> {
+        let hook = KeyHook {
+            keys: keys.iter().map(|&key| key.to_owned()).collect(),
+            parse,
+            commit,
+            pending: None.into(),
+        };
+        self.register(keys, hook)
+    }
+
     /// Makes `keys` known, and has `hook` take part in every later apply. If these are the
     /// process-wide settings and the environment has some of the keys, it gets those at once.
+    /// [`Self::register_keys`] is simpler, unless the hook must see other keys than its own.
     pub fn register(&self, keys: &[&str], hook: impl Hook + 'static) -> Result<()> {
         self.register_with(keys, || Box::new(hook))
     }

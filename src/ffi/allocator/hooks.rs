@@ -1,17 +1,51 @@
 //! Back ends' hooks, and the tokens that they read.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_void};
 
 use once_cell::race::OnceBox;
 
+use super::entries::{Lender, keel_allocator_entry};
 use super::settings::{keel_allocator, settings};
-use crate::allocator::{Hook, MAX_HOOK_KEYS, Tokens};
+use crate::allocator::{Hook, MAX_HOOK_KEYS, Tokens, own_entries};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ffi::convert::{self, array, output, reference, required, sized_options};
 use crate::ffi::library::keel_release;
 use crate::ffi::status::{call_back, guard, guard_allocating, guard_or, keel_status};
 use crate::sys::memory;
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
+
+/// A back end that is given its own keys, with their values. It is filled in like an options
+/// struct, and copied with its keys.
+///
+/// Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
+/// They may read settings, but not apply any, register a hook, or wait for a thread that does.
+#[repr(C)]
+pub struct keel_allocator_key_hook {
+    /// `sizeof(keel_allocator_key_hook)`.
+    pub size: usize,
+    /// The back end's keys, made of ASCII letters, digits, '_', '-' and '.'.
+    pub keys: *const *const c_char,
+    /// How many keys there are: at most 256.
+    pub key_count: usize,
+    /// Required. Gets the entries of these keys in the order typed, repeats included, from every
+    /// string whose built-in keys are valid; `count` is 0 if it has none. It sets its values aside
+    /// in place of any that it set aside before. Failing refuses the whole apply.
+    pub parse: Option<
+        unsafe extern "C" fn(
+            entries: *const keel_allocator_entry,
+            count: usize,
+            data: *mut c_void,
+        ) -> c_int,
+    >,
+    /// Follows each `parse`. If `applied`, the settings have changed and the values that were set
+    /// aside should take effect. A child forked by another thread during an apply misses this call.
+    pub finish: Option<unsafe extern "C" fn(applied: bool, data: *mut c_void)>,
+    /// Called when the settings are freed; not called if registering fails.
+    pub release: keel_release,
+    /// Passed to each of the three.
+    pub data: *mut c_void,
+}
 
 /// A settings string as a hook sees it, borrowed until `parse` returns. It is well formed: each
 /// entry is a key, ":", then one word or a flat list from "[" to "]", and "," stands between
@@ -22,7 +56,8 @@ pub struct keel_allocator_tokens<'a> {
     c_strings: OnceBox<Vec<CString>>,
 }
 
-/// A back end's part in applies. It is filled in like an options struct, and copied.
+/// A back end that reads the whole string as tokens. It is filled in like an options struct, and
+/// copied. `keel_allocator_key_hook` is simpler, unless it must see other keys than its own.
 ///
 /// Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
 /// They may read settings, but not apply any, register a hook, or wait for a thread that does.
@@ -49,26 +84,48 @@ pub struct keel_allocator_hook {
     pub data: *mut c_void,
 }
 
+enum Parse {
+    Tokens(unsafe extern "C" fn(*const keel_allocator_tokens<'_>, *mut c_void) -> c_int),
+    Entries(
+        unsafe extern "C" fn(*const keel_allocator_entry, usize, *mut c_void) -> c_int,
+        Vec<String>,
+    ),
+}
+
 struct ForeignHook {
-    parse: unsafe extern "C" fn(*const keel_allocator_tokens<'_>, *mut c_void) -> c_int,
+    parse: Parse,
+    /// Without memory for its entries `parse` is not called, and then neither is `finish`.
+    has_parsed: Cell<bool>,
     finish: Option<unsafe extern "C" fn(bool, *mut c_void)>,
     release: keel_release,
     data: *mut c_void,
 }
 
-// SAFETY: `keel_allocator_hook` says that its calls come from any thread, one at a time.
+// SAFETY: both kinds of hook say that their calls come from any thread, one at a time.
 unsafe impl Send for ForeignHook {}
 // SAFETY: as above.
 unsafe impl Sync for ForeignHook {}
 
 impl Hook for ForeignHook {
     fn parse(&self, tokens: &Tokens<'_>) -> Result<()> {
-        let tokens = keel_allocator_tokens {
-            tokens,
-            c_strings: OnceBox::new(),
+        let outcome = match &self.parse {
+            Parse::Tokens(parse) => {
+                let tokens = keel_allocator_tokens {
+                    tokens,
+                    c_strings: OnceBox::new(),
+                };
+                // SAFETY: a hook stays callable until it is released.
+                call_back(|| unsafe { parse(&tokens, self.data) })
+            }
+            Parse::Entries(parse, keys) => {
+                let (entries, mut lender) = (own_entries(tokens, keys)?, Lender::default());
+                let lent = lender.lend(&entries, None);
+                // SAFETY: as above, and `lender` outlives the call.
+                call_back(|| unsafe { parse(lent, entries.len(), self.data) })
+            }
         };
-        // SAFETY: a hook stays callable until it is released.
-        call_back(|| unsafe { (self.parse)(&tokens, self.data) }).map_err(|failure| {
+        self.has_parsed.set(true);
+        outcome.map_err(|failure| {
             let code = failure.code;
             match failure.message.as_str() {
                 "" => error!(Callback, "a hook refused the settings with code {code}"),
@@ -78,7 +135,7 @@ impl Hook for ForeignHook {
     }
 
     fn finish(&self, applied: bool) {
-        if let Some(finish) = self.finish {
+        if let Some(finish) = self.finish.filter(|_| self.has_parsed.take()) {
             // SAFETY: a hook stays callable until it is released.
             unsafe { finish(applied, self.data) };
         }
@@ -94,12 +151,52 @@ impl Drop for ForeignHook {
     }
 }
 
+/// # Safety
+/// `keys` is null, or holds `count` pointers, each null or a C string that is valid for `'a`.
+unsafe fn keys<'a>(keys: *const *const c_char, count: usize) -> Result<Vec<&'a str>> {
+    // SAFETY: the caller's promise.
+    let keys = unsafe {
+        array(keys, count, "hook.keys", MAX_HOOK_KEYS)?
+            .iter()
+            .map(|&key| convert::text(key, "a key", MAX_NAME_BYTES))
+            .collect::<Result<Vec<_>>>()?
+    };
+    memory::check_room_for(keys.iter().map(|key| 3 * key.len()).sum())?;
+    Ok(keys)
+}
+
 /// Makes a hook's keys known, and has it take part in every later apply, after the hooks before
 /// it. It must stay callable for as long as the settings live; they take at most 256. A key that
 /// is already known, in any letter case, is `KEEL_ERROR_CONFLICT`.
 ///
 /// If these are the process-wide settings and the environment has some of the keys, the hook gets
 /// those entries before this returns. Refusing them prints a warning and leaves it registered.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_allocator_register_keys(
+    allocator: *mut keel_allocator,
+    hook: *const keel_allocator_key_hook,
+) -> keel_status {
+    guard_allocating(|| {
+        required((!hook.is_null()).then_some(()), "hook")?;
+        // SAFETY: the C API's rules; any bytes are a valid `keel_allocator_key_hook`.
+        let (settings, hook) = unsafe { (settings(allocator)?, sized_options(hook, "hook")?) };
+        let parse = required(hook.parse, "hook.parse")?;
+        // SAFETY: the C API's rules.
+        let keys = unsafe { keys(hook.keys, hook.key_count)? };
+        settings.register_with(&keys, || {
+            Box::new(ForeignHook {
+                parse: Parse::Entries(parse, keys.iter().map(|&key| key.to_owned()).collect()),
+                has_parsed: Cell::new(false),
+                finish: hook.finish,
+                release: hook.release,
+                data: hook.data,
+            })
+        })
+    })
+}
+
+/// Does what `keel_allocator_register_keys` does, under the same rules, for a hook that reads
+/// tokens. The two kinds take their turns in one order, and count towards one limit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_register(
     allocator: *mut keel_allocator,
@@ -111,16 +208,11 @@ pub unsafe extern "C" fn keel_allocator_register(
         let (settings, hook) = unsafe { (settings(allocator)?, sized_options(hook, "hook")?) };
         let parse = required(hook.parse, "hook.parse")?;
         // SAFETY: the C API's rules.
-        let keys = unsafe {
-            array(hook.keys, hook.key_count, "hook.keys", MAX_HOOK_KEYS)?
-                .iter()
-                .map(|&key| convert::text(key, "a key", MAX_NAME_BYTES))
-                .collect::<Result<Vec<_>>>()?
-        };
-        memory::check_room_for(keys.iter().map(|key| 2 * key.len()).sum())?;
+        let keys = unsafe { keys(hook.keys, hook.key_count)? };
         settings.register_with(&keys, || {
             Box::new(ForeignHook {
-                parse,
+                parse: Parse::Tokens(parse),
+                has_parsed: Cell::new(false),
                 finish: hook.finish,
                 release: hook.release,
                 data: hook.data,

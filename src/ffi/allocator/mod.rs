@@ -5,4 +5,6 @@ pub mod settings;
 
 pub mod values;
 
+pub mod entries;
+
 pub mod hooks;

@@ -1,0 +1,150 @@
+//! Hooks that are given their own keys, with their values.
+
+use std::fmt::Display;
+
+use crossbeam_utils::atomic::AtomicCell;
+
+use super::hooks::Hook;
+use super::tokens::{Token, Tokens};
+use crate::error::{Error, Result};
+use crate::sys::memory;
+
+/// One use of a back end's key, or an item of its value.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Entry<'a> {
+    /// The key as it was registered. An item has the key of its list.
+    pub key: &'a str,
+    /// The value without padding, such as `64`, `[a,b:1]`, or `b:1` for an item.
+    pub value: String,
+    /// The byte of the applied string where the value starts.
+    pub offset: usize,
+    /// Whether the value is a list, which may be empty.
+    pub is_list: bool,
+    /// A list's items, or the parts of an item such as `b:1`. A single word has none.
+    pub items: Vec<Entry<'a>>,
+}
+
+impl<'a> Entry<'a> {
+    fn new(key: &'a str, value: &[Token<'_>]) -> Self {
+        let (inner, mark) = match value {
+            [open, inner @ .., _close] if open.text == "[" => (inner, ","),
+            [_word] => (&[][..], ""),
+            parts => (parts, ":"),
+        };
+        let items = inner.split(|token| token.text == mark);
+        let items = items.filter(|item| !item.is_empty());
+        Self {
+            key,
+            value: value.iter().map(|token| token.text).collect(),
+            offset: value[0].at as usize,
+            is_list: value[0].text == "[",
+            items: items.map(|item| Self::new(key, item)).collect(),
+        }
+    }
+
+    /// The value as a whole number.
+    pub fn integer(&self) -> Result<u64> {
+        Tokens(&self.tokens()).integer(1)
+    }
+
+    /// The value as a finite number.
+    pub fn float(&self) -> Result<f64> {
+        Tokens(&self.tokens()).float(1)
+    }
+
+    /// The value as a boolean.
+    pub fn boolean(&self) -> Result<bool> {
+        Tokens(&self.tokens()).boolean(1)
+    }
+
+    /// An error that gives the key, the value, its place and what was `expected` there.
+    pub fn refuse(&self, expected: impl Display) -> Error {
+        self.tokens()[1].refuse(self.key, expected)
+    }
+
+    fn tokens(&self) -> [Token<'_>; 2] {
+        let value = Token::new(&self.value, self.offset);
+        [Token::key(self.key, 0), value]
+    }
+}
+
+/// The entries that have one of `keys`, in the order typed.
+pub(crate) fn own_entries<'a>(tokens: &Tokens<'a>, keys: &[String]) -> Result<Vec<Entry<'a>>> {
+    let own = || (tokens.entries()).filter(|entry| keys.iter().any(|key| key == entry[0].text));
+    // This covers the copy that C gets too.
+    let bytes = own().flatten().map(|token| 512 + 8 * token.text.len());
+    memory::check_room_for(bytes.sum())?;
+    let entries = own().map(|entry| Entry::new(entry[0].text, &entry[2..]));
+    Ok(entries.collect())
+}
+
+pub(super) struct KeyHook<T, P, C> {
+    pub(super) keys: Vec<String>,
+    pub(super) parse: P,
+    pub(super) commit: C,
+    /// Boxed so that the cell needs no lock, which a fork could leave held.
+    pub(super) pending: AtomicCell<Option<Box<T>>>,
+}
+
+impl<T: Send, P, C> Hook for KeyHook<T, P, C>
+where
+    P: Fn(&[Entry<'_>]) -> Result<T> + Send + Sync,
+    C: Fn(T) + Send + Sync,
+{
+    fn parse(&self, tokens: &Tokens<'_>) -> Result<()> {
+        let parsed = (self.parse)(&own_entries(tokens, &self.keys)?)?;
+        self.pending.store(Some(Box::new(parsed)));
+        Ok(())
+    }
+
+    fn finish(&self, applied: bool) {
+        if let Some(parsed) = self.pending.take().filter(|_| applied) {
+            (self.commit)(*parsed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+
+    use crate::allocator::Settings;
+
+    #[test]
+    fn a_hook_commits_its_own_entries_in_order() {
+        let settings = Settings::new();
+        let (sender, committed) = mpsc::channel();
+        let registered = settings.register_keys(
+            &["a", "b"],
+            |entries| {
+                let spelled = entries.iter().map(|e| format!("{}={}", e.key, e.value));
+                Ok(spelled.collect::<Vec<_>>().join(" "))
+            },
+            move |seen| sender.send(seen).unwrap(),
+        );
+        registered.unwrap();
+        for text in ["B = [x, y : 1]; backend:native, a:1, b:2", "backend:native"] {
+            settings.apply(text).unwrap();
+        }
+        let committed: Vec<_> = committed.try_iter().collect();
+        assert_eq!(committed, ["b=[x,y:1] a=1 b=2", ""]);
+    }
+
+    #[test]
+    fn a_later_refusal_drops_what_was_parsed() {
+        let settings = Settings::new();
+        let value = Arc::new(());
+        let watched = Arc::downgrade(&value);
+        let first = settings.register_keys(&["a"], move |_| Ok(value.clone()), |_| panic!());
+        let second = settings.register_keys(&["b"], |own| own[0].boolean(), |_| panic!());
+        first.and(second).unwrap();
+        let error = settings.apply("a:1,b:2,expandable_segments:1").unwrap_err();
+        assert_eq!(
+            error.message(),
+            "b: expected True or False at byte 6, not \"2\""
+        );
+        assert_eq!(watched.strong_count(), 1);
+        assert_eq!(settings.to_string(), "");
+    }
+}
