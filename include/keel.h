@@ -51,6 +51,9 @@
 // The most threads that one pool can have, counting those that barriers add.
 #define KEEL_MAX_THREADS 4096
 
+// The most bytes that `keel_group_run_copy` copies.
+#define KEEL_GROUP_MAX_COPY 32
+
 // The trace shows at most this many bytes of a label. A longer one is accepted, and cut.
 #define KEEL_MAX_LABEL_BYTES 256
 
@@ -106,6 +109,9 @@ typedef struct keel_graph keel_graph;
 
 // Builds a graph in program order.
 typedef struct keel_graph_builder keel_graph_builder;
+
+// A task group: jobs that are waited for, cancelled and ranked together.
+typedef struct keel_group keel_group;
 
 // A submitted job, to wait for.
 typedef struct keel_job keel_job;
@@ -206,6 +212,74 @@ typedef struct keel_pool_options {
 
 // A job. It returns 0, or any other code to fail.
 typedef int (*keel_job_function)(void *data);
+
+// Which jobs a free thread takes first. A running job is never interrupted.
+typedef int32_t keel_priority;
+
+// How to make a group.
+typedef struct keel_group_options {
+  // `sizeof(keel_group_options)`.
+  size_t size;
+  // NULL means the calling thread's current pool. It is the jobs' current pool either way.
+  const struct keel_pool *pool;
+  // How urgent the jobs are.
+  keel_priority priority;
+  // The address of the variable that owns the group, or NULL. If that is a local variable of the
+  // calling task or job, Keel takes it that you free the group before the variable ends. Threads
+  // that wait for that task or job then help with the group from the start, and not only once
+  // you wait for it.
+  const void *owner;
+} keel_group_options;
+
+// A group's job. It returns 0, or any other code to fail.
+typedef int (*keel_group_function)(struct keel_group *group, void *data);
+
+// What a pool has done in this process. Subtract two readings for what happened between them. A
+// launch is counted by the time that it returns, and a job by the time that it starts.
+typedef struct keel_counters {
+  // `sizeof(keel_counters)`.
+  size_t size;
+  // Launches, and loops that had any item.
+  uint64_t launches;
+  // Tasks that ran on the thread that launched them.
+  uint64_t tasks_on_callers;
+  // Tasks that ran on any other thread.
+  uint64_t tasks_on_workers;
+  // Launches that a thread limit or `max_threads` kept from using all of the pool's threads.
+  uint64_t narrowed_by_limit;
+  // Launches that had fewer tasks than the threads that they could have used.
+  uint64_t narrowed_by_task_count;
+  // Launches whose caller ran a worker's task because it got there first. The tasks were too
+  // short to share, or the worker had lost its CPU.
+  uint64_t missed_too_short;
+  // Launches whose caller ran a worker's task because the worker had other work.
+  uint64_t missed_worker_busy;
+  // Launches whose caller ran a worker's task because the worker had not woken yet.
+  uint64_t missed_worker_asleep;
+  // Launches whose caller ran a worker's task because the worker was standing back.
+  uint64_t missed_worker_stood_back;
+  // Launches whose caller ran a worker's task because the worker had not started, or because
+  // the system had refused a thread or memory.
+  uint64_t missed_worker_absent;
+  // Jobs that a free thread of the pool took.
+  uint64_t jobs_on_workers;
+  // Jobs that a thread ran while it waited.
+  uint64_t jobs_on_waiters;
+  // Jobs that were dropped because their group had failed or was cancelled.
+  uint64_t jobs_dropped;
+  // How often a worker was woken, or a thread that had fallen asleep in a wait.
+  uint64_t wake_ups;
+  // Nanoseconds that threads spent spinning, idle or in a wait.
+  uint64_t spin_ns;
+  // Nanoseconds for which workers stood back from launches because their CPUs were wanted.
+  uint64_t stand_back_ns;
+  // Nanoseconds for which other threads and processes had the CPUs of the pool's threads.
+  uint64_t preempted_ns;
+  // Threads that were started beyond the pool's size, for barriers and for stuck jobs.
+  uint64_t spare_threads;
+  // How often the system refused to start a thread.
+  uint64_t refused_threads;
+} keel_counters;
 
 // Something to ask about a CPU: one of the `KEEL_CPU_` numbers. CPUs with the same answer share
 // that thing.
@@ -512,6 +586,15 @@ typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
 
 // Every thread may run on any CPU of the list.
 #define KEEL_PLACEMENT_SHARED -3
+
+// After all other work.
+#define KEEL_PRIORITY_LOW -1
+
+// In turn with launches and single jobs.
+#define KEEL_PRIORITY_NORMAL 0
+
+// Before all other work.
+#define KEEL_PRIORITY_HIGH 1
 
 // Its physical core, counted from 0 among the allowed CPUs.
 #define KEEL_CPU_CORE 0
@@ -849,6 +932,75 @@ bool keel_job_is_finished(const struct keel_job *job);
 
 // Frees the handle. It neither waits for the job nor cancels it.
 void keel_job_free(struct keel_job *job);
+
+// Makes a group with no jobs. It keeps its pool's workers alive until it is freed.
+keel_status keel_group_new(const struct keel_group_options *options, struct keel_group **group);
+
+// Queues `function(group, data)` as a job of the group. Any thread may call this, and so may the group's
+// own jobs. The job sees its submitter's floating-point mode, config overrides and thread limit.
+// `label` is its name in the trace, or NULL.
+//
+// `release`, unless it is NULL, gets `data` exactly once: after the job has run, or in its place
+// if the job is dropped. That happens before a wait for the group returns.
+//
+// The job never runs inside this call. A thread that queues tens of thousands of jobs of a few
+// microseconds each is slowed to the workers' pace, so that memory stays flat. If the system
+// refuses every worker, the jobs run when the group is waited for.
+keel_status keel_group_run(struct keel_group *group,
+                           keel_group_function function,
+                           void *data,
+                           keel_release release,
+                           const char *label);
+
+// `keel_group_run` for data that needs no release. Keel copies `size` bytes, at most
+// `KEEL_GROUP_MAX_COPY`, and gives the job its copy, aligned as a pointer is. That spares you an
+// allocation for each job.
+keel_status keel_group_run_copy(struct keel_group *group,
+                                keel_group_function function,
+                                const void *data,
+                                size_t size,
+                                const char *label);
+
+// Waits until the group has no unfinished job; the group can then be used again. Meanwhile the
+// thread runs the group's jobs and what is nested in them, and nothing else, so it may hold locks
+// that they do not need. Threads that wait at once take turns.
+//
+// If a job has failed, the result is `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure` describes
+// the first failure as that of a task 0. `error` then gets what `keel_group_fail` was given, which
+// becomes yours, or NULL. Otherwise `was_cancelled` gets whether the group was cancelled. Either
+// output may be NULL.
+//
+// The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
+// A forked child drops the jobs that were unfinished at the fork, and gets that result once.
+keel_status keel_group_wait(struct keel_group *group, bool *was_cancelled, void **error);
+
+// Drops the jobs that have not started, and those that are queued before the next wait ends.
+// Running jobs go on, and can ask `keel_group_is_cancelled`. A job's failure does the same.
+keel_status keel_group_cancel(struct keel_group *group);
+
+// Whether the group has been cancelled, or a job has failed, since the last wait ended.
+bool keel_group_is_cancelled(const struct keel_group *group);
+
+// `keel_fail` for a job that has an object to pass to the group's waiter, such as an exception:
+// write `return keel_group_fail(group, "why", error, release);`. If this is the group's first
+// failure, `keel_group_wait` hands `error` over. Otherwise, or if nobody takes it, `release` gets it.
+keel_status keel_group_fail(struct keel_group *group,
+                            const char *message,
+                            void *error,
+                            keel_release release);
+
+// Waits for the group's jobs as `keel_group_wait` does, forgets their failure, and frees the group.
+// The jobs may go on using the handle until they end. One of them may make this call, which then
+// returns at once and leaves the rest to a worker.
+void keel_group_free(struct keel_group *group);
+
+// Fills in `counters`, whose `size` you have set. Fields that this library lacks become 0. Other
+// threads may go on working, and the counters are then not all read at one moment. A forked child
+// counts from zero.
+keel_status keel_pool_counters(const struct keel_pool *pool, struct keel_counters *counters);
+
+// Text for people, with a line for each counter that is not 0.
+keel_status keel_counters_describe(const struct keel_counters *counters, char **text);
 
 // Writes all that has been traced so far to this process's trace file, in place of what was
 // written before. A process that exits normally does this by itself; a server, or a child that

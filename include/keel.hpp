@@ -8,6 +8,7 @@
 #include "keel/device.hpp"
 #include "keel/future.hpp"
 #include "keel/graph.hpp"
+#include "keel/group.hpp"
 #include "keel/parallel.hpp"
 #include "keel/pool.hpp"
 #include "keel/topology.hpp"

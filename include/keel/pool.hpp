@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <functional>
+#include <iterator>
 #include <type_traits>
 #include <vector>
 
@@ -36,6 +37,26 @@ struct PoolOptions {
   std::string name;
   std::function<void(int)> on_thread_start;
   std::function<void(int)> on_thread_exit;
+};
+
+// What a pool has done; keel_counters has the fields. Subtract two readings for what happened
+// between them.
+struct Counters : keel_counters {
+  Counters() : keel_counters() { size = sizeof(keel_counters); }
+
+  // A line for each counter that is not 0.
+  std::string describe() const {
+    return detail::take_text(detail::output_of<char*>(keel_counters_describe, this));
+  }
+
+  friend Counters operator-(Counters later, const Counters& earlier) {
+    uint64_t values[2][sizeof(keel_counters) / sizeof(uint64_t)];
+    std::memcpy(values[0], &later, sizeof values[0]);
+    std::memcpy(values[1], &earlier, sizeof values[1]);
+    for (size_t at = 1; at < std::size(values[0]); ++at) values[0][at] -= values[1][at];
+    std::memcpy(static_cast<keel_counters*>(&later), values[0], sizeof values[0]);
+    return later;
+  }
 };
 
 // A pool of threads. Destroying it waits for its jobs and, unless it is some thread's current pool,
@@ -81,6 +102,11 @@ class Pool {
   // How many threads it has, why, and where they run.
   std::string describe() const {
     return detail::take_text(detail::output_of<char*>(keel_pool_describe, get()));
+  }
+
+  Counters counters() const {
+    Counters counters;
+    return check(keel_pool_counters(get(), &counters)), counters;
   }
 
   void close() {

@@ -152,7 +152,12 @@ class _Call(Relay):
     """The options and callbacks of one launch or loop."""
 
     def __init__(
-        self, pool: Pool | None, label: str | None, max_threads: int, schedule: int = 0, grain: int = 0
+        self,
+        pool: Pool | None,
+        label: str | None,
+        max_threads: int,
+        schedule: int = 0,
+        grain: int = 0,
     ) -> None:
         super().__init__()
         # Held here, so that closing the pool meanwhile frees it only afterwards.

@@ -168,6 +168,23 @@ pub(super) fn long_text(text: impl fmt::Display) -> Result<*mut c_char> {
     Ok(text.into_raw())
 }
 
+/// The size with which a struct starts.
+///
+/// # Safety
+/// `value` is null, or starts with a `usize`.
+#[inline]
+pub(super) unsafe fn stated_size<T>(value: *const T, what: &str) -> Result<usize> {
+    // SAFETY: the caller's promise.
+    let size = *unsafe { reference(value.cast::<usize>(), what) }?;
+    if !(size_of::<usize>()..=MAX_OPTIONS_BYTES).contains(&size) || size % align_of::<T>() != 0 {
+        return Err(error!(
+            Argument,
+            "{what}.size is {size}; set it to the struct's sizeof"
+        ));
+    }
+    Ok(size)
+}
+
 /// Reads an options struct that starts with its own size. Fields that the caller's header lacks
 /// are zero, and fields that this library lacks must be.
 ///
@@ -178,18 +195,12 @@ pub(super) unsafe fn sized_options<T>(options: *const T, what: &str) -> Result<T
     let mut read = MaybeUninit::<T>::zeroed();
     if !options.is_null() {
         // SAFETY: the struct starts with its size.
-        let size = unsafe { options.cast::<usize>().read() };
-        if size == size_of::<T>() {
+        if unsafe { options.cast::<usize>().read() } == size_of::<T>() {
             // SAFETY: the caller's struct is a whole `T`.
             return Ok(unsafe { options.read() });
         }
-        if !(size_of::<usize>()..=MAX_OPTIONS_BYTES).contains(&size) || size % align_of::<T>() != 0
-        {
-            return Err(error!(
-                Argument,
-                "{what}.size is {size}; set it to the struct's sizeof"
-            ));
-        }
+        // SAFETY: the caller's promise.
+        let size = unsafe { stated_size(options, what) }?;
         let (bytes, known) = (options.cast::<u8>(), size.min(size_of::<T>()));
         // SAFETY: the caller's struct has `size` bytes, and `read` has room for `known`.
         let unknown = unsafe {

@@ -17,6 +17,8 @@ use crate::trace::Label;
 pub(super) struct ThreadState {
     /// Empty means the default pool.
     pub(super) pool: Ambient<Shared>,
+    /// The thread's config overrides, which are another thread-local, or null before first use.
+    overrides: Cell<*const Ambient<Snapshot>>,
     /// 0 means none.
     pub(super) limit: Cell<usize>,
     /// The mode that the thread has between tasks. Reading the real one is a fifth of a launch.
@@ -30,6 +32,7 @@ thread_local! {
     static THREAD: ThreadState = const {
         ThreadState {
             pool: Ambient::new(),
+            overrides: Cell::new(ptr::null()),
             limit: Cell::new(0),
             float_mode: Cell::new(None),
             frame: Cell::new(ptr::null()),
@@ -47,6 +50,8 @@ pub(super) fn with_thread<R>(use_it: impl FnOnce(&ThreadState) -> R) -> R {
 struct Frame {
     /// Null for a job, and once the task has ended.
     task: Cell<*const Task<'static>>,
+    /// The group whose job it is, or null. It is only compared.
+    group: Cell<*const ()>,
     pool: *const Shared,
     parent: *const Frame,
     generation: u32,
@@ -60,6 +65,14 @@ pub(super) struct Inherited {
     overrides: *const Snapshot,
     parent: *const Frame,
     limit: usize,
+    float_mode: FloatMode,
+    pub(super) label: Label,
+}
+
+/// What a job inherits. It owns all of it, since a job may outlive its submitter.
+pub(super) struct Bequest {
+    overrides: Option<Arc<Snapshot>>,
+    pub(super) limit: usize,
     float_mode: FloatMode,
     pub(super) label: Label,
 }
@@ -79,12 +92,21 @@ impl Inherited {
 }
 
 impl ThreadState {
+    #[inline]
+    fn overrides(&self) -> &Ambient<Snapshot> {
+        if self.overrides.get().is_null() {
+            self.overrides.set(config::with_overrides(ptr::from_ref));
+        }
+        // SAFETY: it has no destructor, so it lasts as long as the thread, which `self` never leaves.
+        unsafe { &*self.overrides.get() }
+    }
+
     /// What the tasks of a launch on `pool` inherit from this thread.
     #[inline]
     pub(super) fn inherited_by_tasks(&self, pool: *const Shared, label: Label) -> Inherited {
         Inherited {
             pool,
-            overrides: config::with_overrides(Ambient::as_ptr),
+            overrides: self.overrides().as_ptr(),
             parent: self.frame.get(),
             limit: self.limit.get(),
             float_mode: self.note_float_mode(),
@@ -99,29 +121,42 @@ impl ThreadState {
             .or_else(|| self.frame().map_or(Label::NONE, |frame| frame.label))
     }
 
-    /// Runs a job on `pool`. Its overrides are installed as the job's own, so that they are
-    /// released while the thread is still inside it. `body` must not unwind.
+    /// What a job with that `label` of its own inherits from this thread.
+    #[inline]
+    pub(super) fn bequest(&self, label: Option<&str>) -> Bequest {
+        Bequest {
+            label: self.label_for(label),
+            overrides: self.overrides().get(),
+            limit: self.limit.get(),
+            float_mode: FloatMode::current(),
+        }
+    }
+
+    /// Runs a job of `group`, or of none if that is null, on `pool`, which outlives the call. Its
+    /// overrides are installed as the job's own, so that they are released while the thread is
+    /// still inside it. `body` must not unwind.
+    #[inline]
     pub(super) fn run_job(
         &self,
-        pool: Option<&Arc<Shared>>,
-        overrides: Option<Arc<Snapshot>>,
-        limit: usize,
-        float_mode: FloatMode,
-        label: Label,
+        pool: *const Shared,
+        group: *const (),
+        bequest: Bequest,
         body: impl FnOnce(),
     ) {
-        self.note_float_mode();
         let inherited = Inherited {
-            pool: pool.map_or(ptr::null(), Arc::as_ptr),
+            pool,
             overrides: ptr::null(),
             // The thread may be waiting for the job inside a task.
             parent: self.frame.get(),
-            limit,
-            float_mode,
-            label,
+            limit: bequest.limit,
+            float_mode: bequest.float_mode,
+            label: bequest.label,
         };
         let body = || {
-            config::with_overrides(|ambient| ambient.replace(overrides));
+            self.frame().inspect(|frame| frame.group.set(group));
+            if bequest.overrides.is_some() {
+                self.overrides().replace(bequest.overrides);
+            }
             body();
         };
         // SAFETY: the pool and the frame outlive the call.
@@ -150,6 +185,7 @@ impl ThreadState {
     ) {
         let frame = Frame {
             task: Cell::new(task.map_or(ptr::null(), |task| ptr::from_ref(task).cast())),
+            group: Cell::new(ptr::null()),
             pool: inherited.pool,
             parent: inherited.parent,
             generation: fork::generation(),
@@ -159,28 +195,27 @@ impl ThreadState {
         let outer_limit = self.limit.replace(inherited.limit);
         let outer_mode = self.float_mode.get().unwrap_or_else(FloatMode::current);
         inherited.float_mode.replace(outer_mode);
-        config::with_overrides(|overrides| {
-            // SAFETY: the caller's promise.
-            let (outer_pool, outer_overrides) = unsafe {
-                (
-                    self.pool.enter(inherited.pool),
-                    overrides.enter(inherited.overrides),
-                )
-            };
-            body();
-            // Releasing what the body installed runs callbacks, which can install more. They run
-            // inside the frame, where they cannot reach what the launch has borrowed.
-            while self.pool.is_owned() || overrides.is_owned() {
-                frame.task.set(ptr::null());
-                // SAFETY: as above.
-                contain(|| unsafe {
-                    self.pool.revert(inherited.pool);
-                    overrides.revert(inherited.overrides);
-                });
-            }
-            self.pool.leave(outer_pool);
-            overrides.leave(outer_overrides);
-        });
+        let overrides = self.overrides();
+        // SAFETY: the caller's promise.
+        let (outer_pool, outer_overrides) = unsafe {
+            (
+                self.pool.enter(inherited.pool),
+                overrides.enter(inherited.overrides),
+            )
+        };
+        body();
+        // Releasing what the body installed runs callbacks, which can install more. They run
+        // inside the frame, where they cannot reach what the launch has borrowed.
+        while self.pool.is_owned() || overrides.is_owned() {
+            frame.task.set(ptr::null());
+            // SAFETY: as above.
+            contain(|| unsafe {
+                self.pool.revert(inherited.pool);
+                overrides.revert(inherited.overrides);
+            });
+        }
+        self.pool.leave(outer_pool);
+        overrides.leave(outer_overrides);
         outer_mode.replace(FloatMode::current());
         self.float_mode.set(Some(outer_mode));
         self.limit.set(outer_limit);
@@ -189,6 +224,22 @@ impl ThreadState {
 
     /// Whether this thread is in a task or job of `pool`, or in one launched from there.
     pub(super) fn is_inside(&self, pool: *const Shared) -> bool {
+        self.frames().any(|frame| frame.pool == pool)
+    }
+
+    /// Whether this thread is in a job of `group`, or in work that was launched from one.
+    pub(super) fn is_in_job_of(&self, group: *const ()) -> bool {
+        self.frames().any(|frame| frame.group.get() == group)
+    }
+
+    /// The task or job that the thread is in, or null. No other that is running has this address.
+    #[inline]
+    pub(super) fn innermost_work(&self) -> *const () {
+        self.frame.get().cast()
+    }
+
+    /// Innermost first.
+    fn frames(&self) -> impl Iterator<Item = &Frame> {
         let parent = |frame: &&Frame| {
             if frame.generation != fork::generation() {
                 return None;
@@ -196,7 +247,7 @@ impl ThreadState {
             // SAFETY: a frame outlives those that link to it, and no fork left its thread behind.
             unsafe { frame.parent.as_ref() }
         };
-        std::iter::successors(self.frame(), parent).any(|frame| frame.pool == pool)
+        std::iter::successors(self.frame(), parent)
     }
 
     #[inline]
@@ -210,6 +261,14 @@ impl ThreadState {
 #[inline]
 pub fn is_in_task() -> bool {
     with_thread(|thread| thread.frame().is_some())
+}
+
+/// Whether `address` is on the calling thread's stack, within the task or job that it is running.
+#[inline]
+pub(crate) fn is_local_to_work(address: usize) -> bool {
+    // Stacks grow down.
+    let top = 0_u8;
+    ((&raw const top).addr()..with_thread(ThreadState::innermost_work).addr()).contains(&address)
 }
 
 /// Calls `use_it` with the innermost task that the calling thread is running; a job is none.

@@ -1,22 +1,20 @@
 //! Submitted jobs, which run on a worker while the submitter goes on.
 
 use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::context::{ThreadState, with_thread};
+use super::context::{Bequest, ThreadState, with_thread};
 use super::engine::{self, Progress, Scheduler};
 use super::launch::Options;
 use super::pool::Pool;
 use super::unwind::contain;
-use crate::ambient::Ambient;
-use crate::config::{self, Snapshot};
 use crate::error::{Result, error};
-use crate::sys::float_mode::FloatMode;
 use crate::sys::{fork, memory};
-use crate::trace::{self, Kind, Label};
+use crate::trace::{self, Kind};
 
 /// A body or a result is moved several times, and a worker's stack may be small.
-const LARGEST_INLINE: usize = 256;
+pub(super) const LARGEST_INLINE: usize = 256;
 
 /// A submitted job. Dropping this does not cancel it.
 pub struct Job<T>(Handle<T>);
@@ -44,10 +42,7 @@ struct Work<F> {
     body: F,
     /// `None` is the default pool, which needs nobody to keep it alive.
     pool: Option<Pool>,
-    overrides: Option<Arc<Snapshot>>,
-    limit: usize,
-    float_mode: FloatMode,
-    label: Label,
+    bequest: Bequest,
 }
 
 /// Queues `body` for a worker of `pool`, or of the calling thread's current pool, and returns at
@@ -84,20 +79,15 @@ fn queue<T: Send + 'static>(
     options: Options<'_>,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Queued<T>> {
-    let (current, limit, label) = with_thread(|thread| {
-        let limits = [options.max_threads, thread.limit.get()];
-        let limit = limits.into_iter().filter(|&limit| limit != 0).min();
-        let label = thread.label_for(options.label);
-        (thread.pool.get().map(Pool), limit.unwrap_or(0), label)
-    });
+    let (current, mut bequest) =
+        with_thread(|thread| (thread.pool.get().map(Pool), thread.bequest(options.label)));
+    let limits = [options.max_threads, bequest.limit].into_iter();
+    bequest.limit = limits.filter(|&limit| limit != 0).min().unwrap_or(0);
     let pool = options.pool.or(current.as_ref());
     let work = Work {
         body,
         pool: pool.cloned(),
-        overrides: config::with_overrides(Ambient::get),
-        limit,
-        float_mode: FloatMode::current(),
-        label,
+        bequest,
     };
     let record = Arc::new(Record {
         progress: Progress::default(),
@@ -153,7 +143,12 @@ impl<T> Queued<T> {
             // A scheduler outlasts its jobs.
             if let Some(scheduler) = self.scheduler.upgrade() {
                 with_thread(ThreadState::note_float_mode);
-                scheduler.wait_for_job(&record.progress);
+                (scheduler.wait_for_job(&record.progress)).map_err(|_| {
+                    error!(
+                        State,
+                        "a job cannot be waited for by work that it waits for"
+                    )
+                })?;
             }
         }
         let result = exchange(&record.result, None).expect("a finished job has a result");
@@ -170,19 +165,17 @@ impl<T: Send, F: FnOnce() -> T + Send> engine::Job for Record<T, Mutex<Option<Wo
         let Work {
             body,
             pool,
-            overrides,
-            limit,
-            float_mode,
-            label,
+            bequest,
         } = exchange(&self.work, None).expect("a job runs once");
+        let label = bequest.label;
         let run = || {
             let _span = trace::span(Kind::Job, label);
             let result = catch_unwind(AssertUnwindSafe(body));
             exchange(&self.result, Some(result));
         };
         contain(|| {
-            let shared = pool.as_ref().map(|pool| &pool.0);
-            with_thread(|thread| thread.run_job(shared, overrides, limit, float_mode, label, run));
+            let shared = (pool.as_ref()).map_or(ptr::null(), |pool| Arc::as_ptr(&pool.0));
+            with_thread(|thread| thread.run_job(shared, ptr::null(), bequest, run));
             // Before the waiter is told, so that what it frees next is really freed.
             drop(pool);
         });

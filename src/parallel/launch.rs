@@ -51,10 +51,9 @@ impl Options<'_> {
     #[inline]
     fn threads_on(&self, pool: &Shared, thread: &ThreadState) -> usize {
         let limits = [self.max_threads, thread.limit.get(), process_thread_limit()];
-        limits
-            .into_iter()
-            .filter(|&limit| limit != 0)
-            .fold(pool.threads(), usize::min)
+        // A limit of 0 wraps round to the highest.
+        let lower = |most: usize, limit: usize| most.min(limit.wrapping_sub(1));
+        limits.into_iter().fold(pool.threads() - 1, lower) + 1
     }
 }
 
@@ -127,7 +126,15 @@ where
         }
     };
     // SAFETY: the closure is `Sync`, and outlives the launch.
-    let (tasks, outcome) = unsafe { run(options, tasks, body) };
+    let (tasks, outcome) = unsafe {
+        run(
+            options.pool,
+            options.max_threads,
+            options.label,
+            tasks,
+            body,
+        )
+    };
     match outcome {
         Outcome {
             failure: None,
@@ -137,9 +144,22 @@ where
     }
 }
 
+/// The options come apart, so that they stay in registers.
+///
 /// # Safety
 /// As for `Scheduler::launch`.
-unsafe fn run(options: Options<'_>, tasks: usize, body: Body) -> (usize, Outcome) {
+unsafe fn run(
+    pool: Option<&Pool>,
+    max_threads: usize,
+    label: Option<&str>,
+    tasks: usize,
+    body: Body,
+) -> (usize, Outcome) {
+    let options = Options {
+        pool,
+        max_threads,
+        label,
+    };
     with_thread(|thread| {
         let chosen = pool::chosen(options.pool, thread);
         let pool = chosen.or_else(pool::try_default);

@@ -5,6 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::context::{ThreadState, thread_limit, with_thread};
+use super::engine::Counters;
 use super::environment;
 use super::limit::process_thread_limit;
 use super::shared::Shared;
@@ -59,6 +60,11 @@ impl Pool {
     #[inline]
     pub fn worker_index(&self) -> Option<usize> {
         self.0.spec.worker_index()
+    }
+
+    /// What the pool has done so far. A forked child counts from zero.
+    pub fn counters(&self) -> Counters {
+        self.0.counters()
     }
 
     /// Waits until the pool has no unfinished job, so that dropping its last reference joins its

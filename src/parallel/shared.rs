@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::engine::{self, Scheduler};
+use super::engine::{self, Counters, Scheduler};
 use super::environment;
 use super::policy::{Rules, WaitPolicy};
 use super::threads::{PoolOptions, ThreadSpec};
@@ -53,6 +53,10 @@ impl Shared {
         if let Some(running) = self.running.get() {
             running.scheduler.wait_for_jobs();
         }
+    }
+
+    pub(super) fn counters(&self) -> Counters {
+        (self.running.get()).map_or_else(Counters::default, |running| running.scheduler.counters())
     }
 
     #[cold]

@@ -39,7 +39,7 @@ pub(crate) fn usage() -> Usage {
 }
 
 /// How long one of this process's threads has run on a CPU, or 0 if it has gone.
-pub(super) fn cpu_time_of(thread: libc::pid_t) -> Nanos {
+pub(crate) fn cpu_time_of(thread: libc::pid_t) -> Nanos {
     // The kernel's name for that thread's clock, as `pthread_getcpuclockid` spells it.
     read(!thread << 3 | 6)
 }

@@ -25,6 +25,8 @@ pub(crate) mod processes;
 pub(crate) mod signals;
 pub(crate) mod symbols;
 pub(crate) mod thread;
+#[cfg(not(keel_loom))]
+pub(crate) mod thread_number;
 mod writer_lock;
 
 use std::ffi::{CStr, OsStr, OsString, c_char};

@@ -9,3 +9,7 @@ pub mod pool;
 pub mod configure;
 
 pub mod job;
+
+pub mod group;
+
+pub mod counters;

@@ -32,7 +32,10 @@ impl keel_pool {
 
     /// # Safety
     /// `handle` is null or valid.
-    unsafe fn with_or_current<R>(handle: *const Self, use_it: impl FnOnce(&Pool) -> R) -> R {
+    pub(super) unsafe fn with_or_current<R>(
+        handle: *const Self,
+        use_it: impl FnOnce(&Pool) -> R,
+    ) -> R {
         // SAFETY: the caller's promise.
         match unsafe { Self::borrow(handle) } {
             Some(pool) => use_it(pool),

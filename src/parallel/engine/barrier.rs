@@ -95,15 +95,17 @@ impl Arrival<'_> {
         self.is_decided()
     }
 
-    pub(super) fn sleep_until_decided(&mut self) {
-        let counter = self.counter;
+    /// Returns whether it slept at all.
+    pub(super) fn sleep_until_decided(&mut self) -> bool {
+        let (counter, mut has_slept) = (self.counter, false);
         while !self.poll() {
             let announce = || {
                 self.word = counter.word.fetch_or(SLEEPER, Acquire);
                 self.is_decided()
             };
-            counter.changed.sleep_unless(announce, None);
+            has_slept |= counter.changed.sleep_unless(announce, None);
         }
+        has_slept
     }
 
     /// How the round was decided.

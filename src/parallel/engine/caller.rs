@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::descriptor::{DRAFTED, Descriptor};
+use super::group_caller::WaitsForItself;
 use super::help::Helper;
 use super::jobs::{Found, Job, Progress, Submitter};
 use super::lane::Ticket;
@@ -10,7 +11,6 @@ use super::launch::Launch;
 use super::local::{Local, with_local};
 use super::member::Source;
 use super::scheduler::Scheduler;
-use super::scope::Scope;
 use super::serial::launch_serially;
 use super::sync::{Relaxed, SeqCst, fence};
 use super::table::Table;
@@ -37,13 +37,24 @@ impl Scheduler {
             self.start_workers();
         }
         with_local(|local| {
+            let counts = self.counts(local);
+            counts.launches.add(1);
+            if lanes < self.rules.threads {
+                if lanes == threads {
+                    counts.narrowed_by_limit.add(1);
+                } else {
+                    counts.narrowed_by_task_count.add(1);
+                }
+            }
             let Some(descriptor) = (tasks > 1).then(|| self.acquire(local, lanes)).flatten() else {
+                counts.missed_worker_absent.add((lanes > 1).into());
+                counts.tasks_on_callers.add(tasks as u64);
                 // SAFETY: the caller's promise.
                 return unsafe { launch_serially(body, tasks, context) };
             };
             // SAFETY: this thread owns the descriptor, and so only it can end the launch.
             let (ticket, launch) = unsafe {
-                descriptor.join.scope.set_parent(local.scope(self.id));
+                descriptor.join.scope.set_nesting(local.nesting(self.id));
                 let ticket = descriptor.publish(body, tasks, lanes, context, local.check_in());
                 (ticket, Launch::new(self, descriptor, ticket, local))
             };
@@ -54,7 +65,7 @@ impl Scheduler {
                 self.note_collision();
             }
             local.depth.update(|depth| depth + 1);
-            launch.run_as_caller();
+            launch.run_as_caller(counts);
             self.join(descriptor, ticket, local);
             local.depth.update(|depth| depth - 1);
             let outcome = Outcome {
@@ -80,7 +91,7 @@ impl Scheduler {
         let submitter = with_local(|local| Submitter {
             cpu: local.check_in().unwrap_or(u32::MAX),
             // Another pool's worker is a caller here.
-            rank: if local.scope(self.id).is_null() {
+            rank: if local.is_caller(self.id) {
                 0
             } else {
                 local.rank.get()
@@ -98,25 +109,29 @@ impl Scheduler {
 
     /// Returns once a job that was submitted here has finished, and runs it if nobody has begun to.
     /// A job has one waiter.
-    pub(crate) fn wait_for_job(&self, progress: &Progress) {
+    pub(crate) fn wait_for_job(&self, progress: &Progress) -> Result<(), WaitsForItself> {
         with_local(|local| {
             local.check_in();
-            // SAFETY: `Local::scope` gives null or one of this scheduler's.
-            match unsafe { self.jobs.find(progress, local.scope(self.id)) } {
+            let here = local.nesting(self.id);
+            // SAFETY: it is a place in this scheduler.
+            match unsafe { self.jobs.find(progress, here) } {
                 Found::Finished => {}
                 Found::Withdrawn(job) => {
+                    self.counts(local).jobs_on_waiters.add(1);
                     job.run();
                     self.jobs.finish(job, None);
                 }
                 Found::Running(scope) => {
-                    // What the job has open is now nested in all that this thread works for.
-                    fence(SeqCst);
-                    scope.tell_ancestors(|| self.scopes());
-                    self.helper(local, scope)
-                        .wait(|| progress.is_finished(), || {});
+                    // Once the job has finished, the scope may be that of the worker's next.
+                    if self.adopt(here, scope).is_err() && !progress.is_finished() {
+                        self.jobs.abandon(progress);
+                        return Err(WaitsForItself);
+                    }
+                    Helper::new(self, local, scope).wait(|| progress.is_finished(), || {});
                 }
             }
-        });
+            Ok(())
+        })
     }
 
     #[inline]
@@ -130,7 +145,7 @@ impl Scheduler {
     /// Waits for every thread that has claimed a part of the launch. No lane is open.
     #[inline]
     fn join(&self, descriptor: &Descriptor, ticket: Ticket, local: &Local) {
-        let helper = self.helper(local, &descriptor.join.scope);
+        let helper = Helper::new(self, local, &descriptor.join.scope);
         let await_lane = |lane| move || descriptor.join.awaited.store(lane, Relaxed);
         for lane in 1..ticket.lanes() {
             let has_left = || !descriptor.lanes[lane].is_occupied(ticket);
@@ -141,15 +156,6 @@ impl Scheduler {
         // Last, because a thread that is still in a lane can draft more.
         if descriptor.has_drafted() {
             helper.wait(|| !descriptor.has_drafted(), await_lane(DRAFTED));
-        }
-    }
-
-    #[inline]
-    fn helper<'a>(&'a self, local: &'a Local, scope: &'a Scope) -> Helper<'a> {
-        Helper {
-            scheduler: self,
-            local,
-            scope,
         }
     }
 }

@@ -1,15 +1,14 @@
-//! Submitted jobs: those that wait in the queue, and those that workers are running.
+//! The queue of single jobs, and the workers that are kept for jobs of either kind.
 
-use std::ptr;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
 use super::queue::Queue;
-use super::scope::Scope;
+use super::scope::{Nesting, Scope};
 use super::signal::Signal;
 use super::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard, Relaxed, Release,
+    AcqRel, Acquire, AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard, Relaxed, Release, lock,
 };
 
 pub(crate) trait Job: Send + Sync {
@@ -71,6 +70,8 @@ pub(super) struct Jobs {
     has_queued: CachePadded<AtomicBool>,
     /// How many workers watch the queue, or are running a job.
     pub(super) followers: CachePadded<AtomicUsize>,
+    /// How many workers are running the jobs of groups.
+    pub(super) in_groups: CachePadded<AtomicUsize>,
     /// How many workers are running a job, or have stayed out of launches since they did. It is
     /// never 0, so a job has a worker even if every task waits for it. The last worker starts so.
     on_call: CachePadded<AtomicUsize>,
@@ -89,6 +90,7 @@ impl Jobs {
             ledger: CachePadded::default(),
             has_queued: CachePadded::default(),
             followers: CachePadded::default(),
+            in_groups: CachePadded::default(),
             on_call: CachePadded::new(AtomicUsize::new(1)),
             all_finished: Signal::default(),
             is_oldest_left: AtomicBool::new(false),
@@ -125,16 +127,16 @@ impl Jobs {
         }?;
         self.note_length(queue.len());
         job.progress().worker.store(worker, Relaxed);
-        // SAFETY: null is always allowed.
-        unsafe { self.scopes[worker].set_parent(ptr::null()) };
+        // SAFETY: it points to nothing.
+        unsafe { self.scopes[worker].set_nesting(Nesting::NONE) };
         Some((job, &self.scopes[worker]))
     }
 
-    /// For a job's one waiter. A running job becomes nested in `parent`, which now waits for it.
+    /// For a job's one waiter. A running job becomes nested `here`, which now waits for it.
     ///
     /// # Safety
-    /// `parent` is null, or a scope of the same scheduler.
-    pub(super) unsafe fn find(&self, progress: &Progress, parent: *const Scope) -> Found<'_> {
+    /// `here` is within the same scheduler.
+    pub(super) unsafe fn find(&self, progress: &Progress, here: Nesting) -> Found<'_> {
         let mut queue = self.lock();
         let number = progress.number.load(Relaxed);
         if queue.oldest_number() == Some(number) {
@@ -150,8 +152,17 @@ impl Jobs {
         // The worker needs the lock to start another job, so the scope is still this job's.
         let scope = &self.scopes[progress.worker.load(Relaxed)];
         // SAFETY: the caller's promise.
-        unsafe { scope.set_parent(parent) };
+        unsafe { scope.set_nesting(here) };
         Found::Running(scope)
+    }
+
+    /// For a waiter that has found its job running, and will not wait for it after all.
+    pub(super) fn abandon(&self, progress: &Progress) {
+        let _queue = self.lock();
+        if !progress.is_finished() {
+            // SAFETY: it points to nothing.
+            unsafe { self.scopes[progress.worker.load(Relaxed)].set_nesting(Nesting::NONE) };
+        }
     }
 
     /// For the thread that has run `job`, in `scope` if it is a worker.
@@ -182,11 +193,7 @@ impl Jobs {
 
     /// Whether a job seems to be running. The two counts are not read at one moment.
     pub(super) fn has_running(&self) -> bool {
-        self.unfinished() > self.ledger.queued.load(Relaxed)
-    }
-
-    pub(super) fn oldest_number(&self) -> Option<u64> {
-        self.lock().oldest_number()
+        self.unfinished() > self.ledger.queued.load(Relaxed) || self.in_groups.load(Relaxed) > 0
     }
 
     pub(super) fn submitter(&self) -> Submitter {
@@ -242,9 +249,6 @@ impl Jobs {
     }
 
     fn lock(&self) -> MutexGuard<'_, Queue<Arc<dyn Job>>> {
-        self.ledger
-            .queue
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.ledger.queue)
     }
 }

@@ -1,6 +1,7 @@
 //! Running the tasks of a launch that is under way, on whichever thread has claimed them.
 
 use super::barrier::{Arrival, Barrier, Breakage};
+use super::counters::{Count, Counts};
 use super::descriptor::Descriptor;
 use super::draft::Draft;
 use super::failure::Failure;
@@ -8,10 +9,11 @@ use super::lane::Ticket;
 use super::local::Local;
 use super::member::{Member, State};
 use super::scheduler::Scheduler;
-use super::spin::{asleep, spin_until};
+use super::spin::{Rest, asleep, spin_until};
 use super::sync::{Relaxed, spin_loop};
 use super::task::{Body, Setting, Task, Team};
 use crate::parallel::policy::Awaited;
+use crate::trace::{self, Kind, Label};
 
 /// One thread's view of a launch.
 pub(super) struct Launch<'a> {
@@ -47,36 +49,69 @@ impl<'a> Launch<'a> {
 
     /// The caller's part: task 0, and then every task that nobody has claimed.
     #[inline]
-    pub(super) fn run_as_caller(&self) {
-        let Barrier { lanes, ticket, .. } = self.barrier;
-        self.run_lane(0);
+    pub(super) fn run_as_caller(&self, counts: &Counts) {
+        let Barrier {
+            lanes,
+            ticket,
+            tasks,
+            ..
+        } = self.barrier;
+        let in_own_lane = self.run_lane(0);
+        let mut own_tasks = in_own_lane;
         // From the top down, since workers go up.
         for lane in (1..ticket.lanes()).rev() {
             if lanes[lane].take(ticket) {
+                if own_tasks == in_own_lane {
+                    self.cause_of_absence(lane - 1, counts).add(1);
+                }
+                own_tasks += 1;
                 self.run(lane);
             }
+        }
+        counts.tasks_on_callers.add(own_tasks as u64);
+        counts.tasks_on_workers.add((tasks - own_tasks) as u64);
+    }
+
+    /// Why the worker with that index has not come for its lane.
+    #[inline]
+    fn cause_of_absence<'c>(&self, index: usize, counts: &'c Counts) -> &'c Count {
+        let worker = &self.scheduler.workers[index];
+        if !worker.is_free() {
+            match worker.state() {
+                State::Absent | State::Starting => &counts.missed_worker_absent,
+                _ => &counts.missed_worker_busy,
+            }
+        } else if worker.is_asleep() {
+            &counts.missed_worker_asleep
+        } else if worker.is_standing_back.load(Relaxed) {
+            &counts.missed_worker_stood_back
+        } else {
+            &counts.missed_too_short
         }
     }
 
     /// The part of another thread, which has entered `lane`. Returns whether there was a barrier.
     #[inline]
     pub(super) fn run_as_guest(&self, lane: usize) -> bool {
-        self.in_scope(|| self.run_lane(lane));
+        self.in_scope(|| _ = self.run_lane(lane));
         self.local.check_in();
         self.barrier.is_in_use()
     }
 
     /// Runs a lane's own task, and then tasks that have no lane for as long as there are any.
+    /// Returns how many it ran.
     #[inline]
-    fn run_lane(&self, lane: usize) {
+    fn run_lane(&self, lane: usize) -> usize {
         self.run(lane);
         self.barrier.note_task_ended(lane);
-        let (lanes, mut victim) = (self.barrier.ticket.lanes(), lane);
+        let (lanes, mut victim, mut tasks) = (self.barrier.ticket.lanes(), lane, 1);
         if self.barrier.tasks > lanes {
             while let Some(id) = self.descriptor.next_task(lanes, lane, &mut victim) {
                 self.run(id);
+                tasks += 1;
             }
         }
+        tasks
     }
 
     /// Runs one unclaimed task for a barrier that waits for it, from lane `home` if that is open.
@@ -120,7 +155,7 @@ impl<'a> Launch<'a> {
     #[inline]
     fn wait_at_barrier(&self, arrival: &mut Arrival<'_>, is_first_round: bool) {
         let (local, scheduler) = (self.local, self.scheduler);
-        let tasks = self.barrier.tasks;
+        let (tasks, _span) = (self.barrier.tasks, trace::span(Kind::Barrier, Label::NONE));
         // Only a worker that follows the descriptor is likely to come soon.
         let lanes =
             || (self.barrier.ticket.lanes()).min(1 + self.descriptor.followers.load(Relaxed));
@@ -134,7 +169,9 @@ impl<'a> Launch<'a> {
             self.staff();
         }
         if !spin_for(Awaited::Round { tasks }) {
-            asleep(local, || arrival.sleep_until_decided());
+            asleep(local, scheduler, Rest::Sleep, || {
+                arrival.sleep_until_decided()
+            });
         }
     }
 

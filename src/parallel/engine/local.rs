@@ -4,9 +4,14 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::descriptor::Descriptor;
-use super::scope::Scope;
-use super::sync::{const_thread_local, current_cpu, now, occupy_cpu};
+use super::group::Group;
+use super::scope::{Nesting, Scope};
+use super::sync::{
+    const_thread_local, current_cpu, give_back_number, now, occupy_cpu, take_number,
+};
+use super::thread_data::ThreadData;
 use crate::parallel::policy::{Clock, Load};
+use crate::sys::ExitHook;
 use crate::sys::clock::Nanos;
 
 /// Each depth of nesting below this one remembers a descriptor of its own.
@@ -36,15 +41,28 @@ impl<T> Clone for Tagged<T> {
 
 impl<T> Copy for Tagged<T> {}
 
+/// The weight of the group's job that a thread is running, and of those that it ran just before.
+#[derive(Clone, Copy)]
+pub(super) struct Held {
+    /// It is only compared.
+    pub(super) group: *const Group,
+    pub(super) weight: u64,
+}
+
 pub(super) struct Local {
+    /// Its place in each scheduler's tables of threads.
+    number: Cell<Option<usize>>,
+    /// Its data in the scheduler that it used last.
+    data: Cell<Tagged<ThreadData>>,
+    pub(super) held: Cell<Held>,
     /// The descriptors that the thread used last. Going back to one keeps it in the thread's cache,
     /// and keeps its followers.
     hints: [Cell<Tagged<Descriptor>>; HINTS],
     /// How many of its own launches the thread is inside.
     pub(super) depth: Cell<usize>,
-    /// The innermost scope that the thread works in and another thread waits for. The thread's own
-    /// launches need no place here: while it is inside a task, it is not waiting for them.
-    scope: Cell<Tagged<Scope>>,
+    /// The scheduler that the thread works for, and where. The thread's own launches need no place
+    /// here: while it is inside a task, it is not waiting for them.
+    pub(super) nesting: Cell<(u64, Nesting)>,
     /// One for all of the thread's waits, because they share the times in `load`.
     clock: Cell<Clock>,
     pub(super) load: Cell<Load>,
@@ -63,9 +81,12 @@ pub(super) struct Local {
 
 const_thread_local! {
     static LOCAL: Local = Local {
+        number: Cell::new(None),
+        data: Cell::new(Tagged::NONE),
+        held: Cell::new(Held { group: ptr::null(), weight: 0 }),
         hints: [const { Cell::new(Tagged::NONE) }; HINTS],
         depth: Cell::new(0),
-        scope: Cell::new(Tagged::NONE),
+        nesting: Cell::new((0, Nesting::NONE)),
         clock: Cell::new(Clock::new()),
         load: Cell::new(Load::new()),
         rank: Cell::new(0),
@@ -81,7 +102,43 @@ pub(super) fn with_local<R>(use_it: impl FnOnce(&Local) -> R) -> R {
     LOCAL.with(use_it)
 }
 
+static GIVE_BACK_NUMBER: ExitHook = ExitHook::new(|| {
+    with_local(|local| {
+        local.data.set(Tagged::NONE);
+        local.number.take().into_iter().for_each(give_back_number);
+    });
+});
+
 impl Local {
+    /// A small number that no other live thread has, unless the process has run out of them.
+    #[inline]
+    pub(super) fn number(&self) -> Option<usize> {
+        if self.number.get().is_none() {
+            self.number.set(take_number(&GIVE_BACK_NUMBER));
+        }
+        self.number.get()
+    }
+
+    /// Null, or the thread's data in `scheduler`.
+    #[inline]
+    pub(super) fn data(&self, scheduler: u64) -> *const ThreadData {
+        self.data.get().within(scheduler)
+    }
+
+    pub(super) fn set_data(&self, scheduler: u64, data: &ThreadData) {
+        self.data.set(Tagged(scheduler, data));
+    }
+
+    /// Weight for a new job of `group`, if the thread is in one of its jobs and has any to spare.
+    #[inline]
+    pub(super) fn share_weight(&self, group: &Group) -> Option<u64> {
+        let mut held = self.held.get();
+        let share = Some(held.weight / 2).filter(|&it| it > 0 && ptr::eq(held.group, group))?;
+        held.weight -= share;
+        self.held.set(held);
+        Some(share)
+    }
+
     /// Null, or one of `scheduler`'s descriptors.
     #[inline]
     pub(super) fn hint(&self, scheduler: u64) -> *const Descriptor {
@@ -94,18 +151,31 @@ impl Local {
         }
     }
 
-    /// Null, or the one of `scheduler`'s scopes that work begun here is nested in.
+    /// What work that is begun here is nested in, within `scheduler`.
     #[inline]
-    pub(super) fn scope(&self, scheduler: u64) -> *const Scope {
-        self.scope.get().within(scheduler)
+    pub(super) fn nesting(&self, scheduler: u64) -> Nesting {
+        match self.nesting.get() {
+            (id, nesting) if id == scheduler => nesting,
+            _ => Nesting::NONE,
+        }
+    }
+
+    /// Whether the thread is outside all work that `scheduler` has given it.
+    #[inline]
+    pub(super) fn is_caller(&self, scheduler: u64) -> bool {
+        self.nesting(scheduler).parent.is_null()
     }
 
     /// Runs `body`, which must not unwind, in one of `scheduler`'s scopes.
     #[inline]
     pub(super) fn in_scope(&self, scheduler: u64, scope: &Scope, body: impl FnOnce()) {
-        let outer = self.scope.replace(Tagged(scheduler, scope));
+        let nesting = Nesting {
+            parent: scope,
+            audience: scope,
+        };
+        let outer = self.nesting.replace((scheduler, nesting));
         body();
-        self.scope.set(outer);
+        self.nesting.set(outer);
     }
 
     /// The thread's CPU. It leaves its mark there, and notes whether it found another's.

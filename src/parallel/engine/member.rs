@@ -1,10 +1,12 @@
 //! What other threads can see of a worker or a spare: whether it is free, and how to wake it.
 
 use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use super::descriptor::Descriptor;
 use super::signal::Signal;
-use super::sync::{AcqRel, Acquire, AtomicPtr, Relaxed, Release, give_way};
+use super::sync::{AcqRel, Acquire, AtomicPtr, Relaxed, Release, give_way, thread_id};
+use crate::sys::affinity::ThreadId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -23,15 +25,6 @@ pub(super) enum State {
     Drafted(*const Descriptor),
 }
 
-const PLAIN_STATES: [State; 6] = [
-    State::Absent,
-    State::Starting,
-    State::Idle,
-    State::OnCall,
-    State::Claiming,
-    State::Busy,
-];
-
 impl State {
     #[inline]
     fn encode(self) -> *mut Descriptor {
@@ -48,7 +41,15 @@ impl State {
 
     #[inline]
     fn decode(word: *mut Descriptor) -> Self {
-        (PLAIN_STATES.get(word.addr()).copied()).unwrap_or(Self::Drafted(word))
+        match word.addr() {
+            0 => Self::Absent,
+            1 => Self::Starting,
+            2 => Self::Idle,
+            3 => Self::OnCall,
+            4 => Self::Claiming,
+            5 => Self::Busy,
+            _ => Self::Drafted(word),
+        }
     }
 }
 
@@ -79,9 +80,22 @@ pub(super) struct Member {
     mailbox: AtomicPtr<Descriptor>,
     /// The thread sleeps on this.
     pub(super) signal: Signal,
+    /// For the counters.
+    pub(super) is_standing_back: AtomicBool,
+    thread_id: AtomicI32,
 }
 
 impl Member {
+    /// A worker calls this as it starts.
+    pub(super) fn note_thread_id(&self) {
+        self.thread_id.store(thread_id(), Relaxed);
+    }
+
+    /// 0 until its thread has started.
+    pub(super) fn thread_id(&self) -> ThreadId {
+        self.thread_id.load(Relaxed)
+    }
+
     #[inline]
     pub(super) fn state(&self) -> State {
         State::decode(self.state.load(Acquire))
@@ -132,6 +146,19 @@ impl Member {
             self.signal.notify();
         }
         is_sent
+    }
+
+    /// Whether it is Idle, OnCall or Claiming.
+    #[inline]
+    pub(super) fn is_free(&self) -> bool {
+        (State::Idle.encode().addr()..=State::Claiming.encode().addr())
+            .contains(&self.state.load(Relaxed).addr())
+    }
+
+    /// Whether it sleeps, or has been woken and has not run since.
+    #[inline]
+    pub(super) fn is_asleep(&self) -> bool {
+        self.mailbox.load(Relaxed).addr() != AWAKE
     }
 
     pub(super) fn has_mail(&self) -> bool {

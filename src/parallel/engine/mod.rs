@@ -1,15 +1,25 @@
 //! The scheduler's protocol: claiming, queues, sleep and the barrier. `README.md` beside this file
 //! argues it. It is safe whatever the [policy](super::policy) decides.
 
+mod activity;
 mod barrier;
+mod boxes;
+mod buckets;
 mod caller;
+mod counters;
+mod deque;
 mod descriptor;
+mod directory;
 mod draft;
 mod failure;
+mod group;
+mod group_caller;
+mod group_job;
 mod help;
 mod jobs;
 mod lane;
 mod launch;
+mod listing;
 mod local;
 mod member;
 #[cfg(all(test, keel_loom))]
@@ -18,6 +28,7 @@ mod pages;
 mod queue;
 mod reserve;
 mod roster;
+mod runner;
 mod scheduler;
 mod scope;
 mod serial;
@@ -30,10 +41,15 @@ mod table;
 mod task;
 #[cfg(all(test, not(keel_loom)))]
 mod tests;
+mod thread_data;
 mod threads;
 mod worker;
 
+pub use self::counters::Counters;
 pub(super) use self::failure::Rank;
+pub use self::group::Priority;
+pub(super) use self::group::{Group, Stop};
+pub(super) use self::group_job::GroupJob;
 pub(super) use self::jobs::{Job, Progress};
 pub(super) use self::scheduler::{Life, Role, Scheduler};
 pub(super) use self::serial::launch_serially;

@@ -1,20 +1,24 @@
 //! The life of a reserve, a spare thread for jobs. The workers on call may all be in jobs that
 //! last, and the others in tasks that wait for a queued job. Only a further thread can end that.
 
+use super::buckets::End;
+use super::group::Priority;
 use super::local::Local;
 use super::member::State;
+use super::runner::{Taker, run_jobs, run_single_job};
 use super::scheduler::Scheduler;
 use super::sync::{SeqCst, fence};
 use crate::parallel::policy::THREAD_TURNOVER;
 
 pub(super) fn run(scheduler: &Scheduler, index: usize, local: &Local) {
-    let (me, jobs) = (&scheduler.reserves[index], &scheduler.jobs);
+    let me = &scheduler.reserves[index];
     let is_needed = || scheduler.needed_reserve() == Some(index);
+    let jobs_taken = || (scheduler.has_queued_job()).then(|| scheduler.counters().jobs_on_workers);
     loop {
         // Tasks that only compute soon give a worker back, so it waits to see the queue stand still.
-        let oldest = jobs.oldest_number();
+        let before = jobs_taken();
         (me.signal).sleep_unless(|| scheduler.is_closing(), Some(THREAD_TURNOVER));
-        if oldest.is_some() && jobs.oldest_number() == oldest && is_needed() {
+        if before.is_some() && jobs_taken() == before && is_needed() {
             serve(scheduler, index, local);
         }
         me.set(State::Absent);
@@ -28,16 +32,10 @@ pub(super) fn run(scheduler: &Scheduler, index: usize, local: &Local) {
 
 /// Runs the jobs that no worker is free for, until it has not been called for a while.
 fn serve(scheduler: &Scheduler, index: usize, local: &Local) {
-    let (me, jobs) = (&scheduler.reserves[index], &scheduler.jobs);
+    let me = &scheduler.reserves[index];
     let is_needed = || scheduler.needed_reserve() == Some(index);
     loop {
-        while is_needed()
-            && let Some((job, scope)) = jobs.pop(scheduler.workers.len() + index)
-        {
-            me.set(State::Busy);
-            scheduler.leave_queue();
-            local.in_scope(scheduler.id, scope, || job.run());
-            jobs.finish(job, Some(scope));
+        while is_needed() && run_job(scheduler, index, local) {
             me.set(State::Claiming);
         }
         me.set(State::Idle);
@@ -52,4 +50,29 @@ fn serve(scheduler: &Scheduler, index: usize, local: &Local) {
             return;
         }
     }
+}
+
+/// Runs the most urgent job, and returns whether there was one.
+fn run_job(scheduler: &Scheduler, index: usize, local: &Local) -> bool {
+    let become_busy = || {
+        scheduler.reserves[index].set(State::Busy);
+        scheduler.leave_queue();
+    };
+    let of_group = |priority| {
+        let mut victims = scheduler.directory.victims(priority, 0);
+        let job = victims.find_map(|victim| victim.deque.take(End::Oldest))?;
+        become_busy();
+        run_jobs(scheduler, local, &mut Some(job), Taker::Worker, || false);
+        Some(())
+    };
+    let single = || {
+        let job = scheduler.jobs.pop(scheduler.workers.len() + index)?;
+        become_busy();
+        run_single_job(scheduler, local, job);
+        Some(())
+    };
+    (of_group(Priority::High).or_else(single))
+        .or_else(|| of_group(Priority::Normal))
+        .or_else(|| of_group(Priority::Low))
+        .is_some()
 }

@@ -32,6 +32,17 @@ impl Roster {
         self.0.iter().all(|word| word.load(Relaxed) == 0)
     }
 
+    #[inline]
+    pub(super) fn has_any_below(&self, end: usize) -> bool {
+        let first = self
+            .0
+            .iter()
+            .map(|word| word.load(Relaxed))
+            .enumerate()
+            .find(|it| it.1 != 0);
+        first.is_some_and(|(at, word)| at * 64 + (word.trailing_zeros() as usize) < end)
+    }
+
     /// Lowest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
         set_bits(self.0.iter().map(|word| word.load(Relaxed)))

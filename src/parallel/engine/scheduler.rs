@@ -4,14 +4,21 @@ use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
 
+use super::activity::Activity;
+use super::boxes::Boxes;
+use super::counters::{Counters, Counts};
 use super::descriptor::Descriptor;
+use super::directory::Directory;
+use super::group::Group;
 use super::jobs::Jobs;
+use super::local::{Local, with_local};
 use super::member::{Member, Source, State};
 use super::pages::Pages;
 use super::roster::Roster;
 use super::sync::{Acquire, AtomicBool, AtomicU64, AtomicUsize, Relaxed, Release, SeqCst};
 use super::sync::{fence, now};
 use super::table::Table;
+use super::thread_data::ThreadData;
 use crate::parallel::policy::{FAN_OUT, Rules, SLICE, THREAD_TURNOVER, crowded_until};
 use crate::sys::clock::Nanos;
 
@@ -47,6 +54,13 @@ pub(crate) struct Scheduler {
     pub(super) rules: Rules,
     pub(super) table: Table,
     pub(super) jobs: Jobs,
+    /// As many as have ever been open at once.
+    pub(super) groups: Boxes<Group>,
+    pub(super) group_count: AtomicUsize,
+    pub(super) directory: Directory,
+    pub(super) activity: CachePadded<Activity>,
+    /// For threads that have no memory for data of their own. They may lose each other's counts.
+    common_counts: CachePadded<Counts>,
     /// One for each of the pool's threads. Launches have their callers, so the last of these starts
     /// only with the first job.
     pub(super) workers: Box<[CachePadded<Member>]>,
@@ -62,7 +76,9 @@ pub(crate) struct Scheduler {
     crowded_until: CachePadded<AtomicU64>,
     swept_at: CachePadded<AtomicU64>,
     is_closing: AtomicBool,
+    /// All but the last.
     has_all_workers: AtomicBool,
+    has_last_worker: AtomicBool,
     /// When to ask again for a thread that the system has refused.
     retry_at: AtomicU64,
     me: Weak<Scheduler>,
@@ -83,6 +99,11 @@ impl Scheduler {
             rules,
             table: Table::new(),
             jobs: Jobs::new(threads),
+            groups: Boxes::default(),
+            group_count: AtomicUsize::new(0),
+            directory: Directory::default(),
+            activity: CachePadded::default(),
+            common_counts: CachePadded::default(),
             workers: (0..threads).map(|_| CachePadded::default()).collect(),
             spares: Pages::default(),
             reserves: (1..threads).map(|_| Member::default()).collect(),
@@ -93,6 +114,7 @@ impl Scheduler {
             swept_at: CachePadded::default(),
             is_closing: AtomicBool::new(false),
             has_all_workers: AtomicBool::new(false),
+            has_last_worker: AtomicBool::new(false),
             retry_at: AtomicU64::new(0),
             me: me.clone(),
             spawn,
@@ -106,7 +128,46 @@ impl Scheduler {
 
     /// Waits until no job is queued or running.
     pub(crate) fn wait_for_jobs(&self) {
-        self.jobs.wait_for_all();
+        // The sum changes if any group has been given a job meanwhile.
+        let wait_for_groups =
+            || (self.groups.iter().map(Group::sleep_until_idle)).fold(0, u64::wrapping_add);
+        loop {
+            let additions = wait_for_groups();
+            self.jobs.wait_for_all();
+            if wait_for_groups() == additions {
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        let mut total = Counters::default();
+        self.directory.add_counts_to(&mut total);
+        self.common_counts.add_to(&mut total);
+        total
+    }
+
+    /// For the calling thread, whose state is `local`. `None` if there is no memory for it.
+    #[inline]
+    pub(super) fn thread_data(&self, local: &Local) -> Option<&ThreadData> {
+        // SAFETY: `Local::data` gives null or one of this scheduler's.
+        unsafe { local.data(self.id).as_ref() }.or_else(|| self.find_thread_data(local))
+    }
+
+    #[cold]
+    fn find_thread_data(&self, local: &Local) -> Option<&ThreadData> {
+        (self.directory.get_or_add(local.number()?)).inspect(|data| local.set_data(self.id, data))
+    }
+
+    #[inline]
+    pub(super) fn counts(&self, local: &Local) -> &Counts {
+        (self.thread_data(local)).map_or(&self.common_counts, |data| &data.counts)
+    }
+
+    /// Whether a job of either kind is queued.
+    #[inline]
+    pub(super) fn has_queued_job(&self) -> bool {
+        self.jobs.has_queued() || self.directory.has_job()
     }
 
     /// Tells every thread to exit. No launch is under way, and no job is left to run.
@@ -148,7 +209,7 @@ impl Scheduler {
 
     /// The most scopes that can be nested in each other.
     pub(super) fn scopes(&self) -> usize {
-        self.table.len() + self.workers.len() + self.reserves.len()
+        self.table.len() + self.group_count.load(Relaxed) + self.workers.len() + self.reserves.len()
     }
 }
 
@@ -170,9 +231,37 @@ impl Scheduler {
             || self.workers.iter().any(|worker| has_thread(worker))
     }
 
+    /// For groups, whose waiters can run the jobs if the system refuses every worker.
+    #[inline]
+    pub(super) fn start_all_workers(&self) {
+        self.start_workers();
+        if !self.has_last_worker.load(Relaxed) {
+            self.start_last_worker();
+        }
+    }
+
+    #[cold]
+    fn start_last_worker(&self) {
+        let last = self.workers.len() - 1;
+        if now() < self.retry_at.load(Relaxed) {
+            return;
+        }
+        if self.start_worker(last) {
+            self.has_last_worker.store(true, Relaxed);
+        } else if self.workers[last].state() == State::Absent {
+            self.retry_at.store(now() + THREAD_TURNOVER, Relaxed);
+        }
+    }
+
     pub(super) fn spawn(&self, role: Role) -> bool {
         let scheduler = self.me.upgrade().expect("the caller holds a reference");
-        (self.spawn)(Life { role, scheduler })
+        let has_started = (self.spawn)(Life { role, scheduler });
+        with_local(|local| match (has_started, role) {
+            (true, Role::Worker(_)) => {}
+            (true, _) => self.counts(local).spare_threads.add(1),
+            (false, _) => self.counts(local).refused_threads.add(1),
+        });
+        has_started
     }
 
     /// The state in which a worker begins.
@@ -238,7 +327,7 @@ impl Scheduler {
     /// same once it has work, so the wake-ups form a tree. Returns false if it ran out of sleepers.
     #[inline]
     pub(super) fn recruit(&self, source: Source<'_>, wanted: impl FnOnce() -> usize) -> bool {
-        !self.asleep.is_empty() && self.recruit_sleepers(source, wanted())
+        !self.asleep.is_empty() && self.recruit_sleepers(source, wanted(), self.workers.len())
     }
 
     /// [`recruit`](Self::recruit), if `source` has work that no thread has claimed.
@@ -249,18 +338,46 @@ impl Scheduler {
                 let is_open = || descriptor.find_open_lane(ticket, 1).is_some();
                 self.recruit(source, || if is_open() { ticket.lanes() - 1 } else { 0 });
             }
-            // A napper has chosen to miss short launches, but a job has no caller to run it.
-            Source::Jobs => {
-                let wanted = || self.jobs.unfinished();
-                let is_short = || self.jobs.followers.load(Relaxed) < wanted();
-                if self.jobs.has_queued()
-                    && !self.recruit(source, wanted)
-                    && !self.napping.is_empty()
-                    && is_short()
-                {
-                    self.end_naps();
-                }
+            Source::Jobs if self.may_have_queued_job() => {
+                self.recruit_for_jobs(|| self.directory.count_jobs(self.workers.len()));
             }
+            Source::Jobs => {}
+        }
+    }
+
+    /// Sees to it that workers come for the single jobs, and for that many jobs of groups.
+    #[inline]
+    pub(super) fn recruit_for_jobs(&self, in_deques: impl FnOnce() -> usize) {
+        if !self.asleep.is_empty() || self.napping.has_any_below(self.nappers_for_jobs()) {
+            self.wake_for_jobs(in_deques);
+        }
+    }
+
+    /// How many workers, from the first, end a nap for a job. The last one looks for the jobs of
+    /// groups by its own timer.
+    #[inline]
+    fn nappers_for_jobs(&self) -> usize {
+        (self.workers.len() - usize::from(!self.jobs.has_queued())).max(1)
+    }
+
+    #[inline(never)]
+    fn wake_for_jobs(&self, in_deques: impl FnOnce() -> usize) {
+        let (jobs, has_single) = (&self.jobs, self.jobs.has_queued());
+        let (all, nappers) = (self.workers.len(), self.nappers_for_jobs());
+        let (in_deques, taken) = (
+            in_deques(),
+            jobs.unfinished() + jobs.in_groups.load(Relaxed),
+        );
+        if !has_single && in_deques == 0 {
+            return;
+        }
+        // A group's waiter is likely to take the last worker's place. So that one is woken only if
+        // no other is on its way, which would recruit again once it had a job.
+        let wanted = taken + in_deques;
+        if !self.recruit_sleepers(Source::Jobs, wanted, nappers) {
+            // A napper has chosen to miss short launches, but a job has no caller to run it.
+            self.end_naps_of(nappers);
+            self.recruit_sleepers(Source::Jobs, taken + 1, all);
         }
     }
 
@@ -274,7 +391,13 @@ impl Scheduler {
 
     /// Wakes a few of the workers that are standing back.
     pub(super) fn end_naps(&self) {
-        let removed = (self.napping.iter()).filter(|&index| self.napping.remove(index));
+        self.end_naps_of(self.workers.len());
+    }
+
+    /// As above, among the first `workers`.
+    fn end_naps_of(&self, workers: usize) {
+        let nappers = self.napping.iter().take_while(|&index| index < workers);
+        let removed = nappers.filter(|&index| self.napping.remove(index));
         for index in removed.take(FAN_OUT) {
             self.workers[index].signal.notify();
         }
@@ -304,9 +427,10 @@ impl Scheduler {
         }
     }
 
-    /// Unlists the descriptors that have gone quiet, so that looking for work costs what is open
-    /// now, and not what has ever been.
+    /// Unlists the descriptors and deques that have gone quiet, so that looking for work costs what
+    /// is open now, and not what has ever been.
     pub(super) fn sweep(&self) {
+        self.directory.sweep();
         let is_quiet =
             |each: &&Descriptor| each.followers.load(Relaxed) == 0 && !each.has_open_lane();
         for descriptor in self.table.listed().filter(is_quiet) {
@@ -320,14 +444,16 @@ impl Scheduler {
         }
     }
 
-    fn recruit_sleepers(&self, source: Source<'_>, wanted: usize) -> bool {
+    /// Among the first `workers`.
+    fn recruit_sleepers(&self, source: Source<'_>, wanted: usize, workers: usize) -> bool {
         let followers = self.followers(source);
         let may_serve = |&index: &usize| {
             matches!(source, Source::Jobs)
                 || self.workers[index].state() != State::OnCall
                 || self.jobs.can_spare_a_worker()
         };
-        let mut sleepers = self.asleep.iter().filter(may_serve);
+        let mut sleepers =
+            (self.asleep.iter().take_while(|&index| index < workers)).filter(may_serve);
         let mut woken = 0;
         while woken < FAN_OUT && followers.load(Relaxed) < wanted {
             let Some(index) = sleepers.find(|&index| self.asleep.remove(index)) else {
@@ -362,7 +488,8 @@ impl Scheduler {
     pub(super) fn call_reserve_if_needed(&self) {
         // With one called already, there is no need to read every worker's state.
         let is_called = || (self.reserves.first()).is_some_and(|it| it.state() == State::Claiming);
-        if self.jobs.has_queued()
+        if self.may_have_queued_job()
+            && self.jobs.on_call() < self.workers.len()
             && !is_called()
             && let Some(index) = self.needed_reserve()
         {
@@ -377,11 +504,18 @@ impl Scheduler {
         let room = || self.workers.len().saturating_sub(self.jobs.on_call());
         let is_taken = |state| matches!(state, State::Busy | State::Drafted(_) | State::Absent);
         // The count is read first because that is cheap, and again because a state may be newer.
-        let is_stuck = self.jobs.has_queued()
+        let is_stuck = self.may_have_queued_job()
             && room() > 0
-            && (self.workers.iter().rev()).all(|worker| is_taken(worker.state()));
+            && (self.workers.iter().rev()).all(|worker| is_taken(worker.state()))
+            && self.has_queued_job();
         let is_free = |reserve: &Member| reserve.state() != State::Busy;
         is_stuck.then(|| self.reserves.iter().take(room()).position(is_free))?
+    }
+
+    /// It reads only lines that are seldom written.
+    #[inline]
+    fn may_have_queued_job(&self) -> bool {
+        self.jobs.has_queued() || self.directory.may_have_job()
     }
 
     /// If neither change succeeds, the reserve has been awake meanwhile. It then looks before it

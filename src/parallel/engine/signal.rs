@@ -10,21 +10,29 @@ const HAS_SLEEPER: u32 = 1;
 pub(super) struct Signal(Futex);
 
 impl Signal {
-    /// Sleeps once, unless `ready`. It may return early.
-    pub(super) fn sleep_unless(&self, ready: impl FnOnce() -> bool, timeout: Option<Nanos>) {
+    /// Sleeps once, unless `ready`. It may wake early. Returns whether it slept.
+    pub(super) fn sleep_unless(
+        &self,
+        ready: impl FnOnce() -> bool,
+        timeout: Option<Nanos>,
+    ) -> bool {
         let key = self.0.word.fetch_or(HAS_SLEEPER, Relaxed) | HAS_SLEEPER;
         // Pairs with the fence in `notify`: either `ready` sees the change, or it sees the flag.
         fence(SeqCst);
-        if !ready() {
+        let sleeps = !ready();
+        if sleeps {
             self.0.wait(key, timeout);
         }
+        sleeps
     }
 
-    /// Sleeps until `ready` is true.
-    pub(super) fn sleep_until(&self, mut ready: impl FnMut() -> bool) {
+    /// Sleeps until `ready` is true, and returns whether it slept at all.
+    pub(super) fn sleep_until(&self, mut ready: impl FnMut() -> bool) -> bool {
+        let mut has_slept = false;
         while !ready() {
-            self.sleep_unless(&mut ready, None);
+            has_slept |= self.sleep_unless(&mut ready, None);
         }
+        has_slept
     }
 
     /// Wakes all sleepers. With none, it makes no system call and writes nothing.
@@ -37,9 +45,14 @@ impl Signal {
     #[inline]
     pub(super) fn notify_if(&self, is_wanted: impl FnOnce() -> bool) {
         fence(SeqCst);
-        if !is_wanted() {
-            return;
+        if is_wanted() {
+            self.notify_after_fence();
         }
+    }
+
+    /// For a thread that has passed a SeqCst fence since it made the sleepers' condition true.
+    #[inline]
+    pub(super) fn notify_after_fence(&self) {
         let word = &self.0.word;
         let key = word.load(Relaxed);
         // Adding one clears the flag and changes the key. If that fails, another notifier did it.

@@ -4,7 +4,7 @@ use super::launch::answer_draft;
 use super::local::Local;
 use super::member::State;
 use super::scheduler::Scheduler;
-use super::spin::{asleep, spin_until};
+use super::spin::{Rest, asleep, spin_until};
 use crate::parallel::policy::{Awaited, THREAD_TURNOVER};
 
 pub(super) fn run(scheduler: &Scheduler, index: usize, local: &Local) {
@@ -14,7 +14,7 @@ pub(super) fn run(scheduler: &Scheduler, index: usize, local: &Local) {
         answer_draft(scheduler, me, local, None);
         let is_wanted = || me.state() != State::Idle || scheduler.is_closing();
         if !spin_until(local, scheduler, Awaited::Draft { index }, is_wanted) {
-            asleep(local, || {
+            asleep(local, scheduler, Rest::Sleep, || {
                 me.signal.sleep_unless(is_wanted, Some(THREAD_TURNOVER))
             });
         }

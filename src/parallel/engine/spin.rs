@@ -5,6 +5,7 @@ use super::scheduler::Scheduler;
 use super::sync::{POLLS_PER_CLOCK_READ, now, spin_loop, usage, yield_now};
 use crate::parallel::policy::{Awaited, Clock, Pause, Wait};
 use crate::sys::clock::Nanos;
+use crate::trace::{self, Kind, Label};
 
 /// Returns whether `ready` came true before it was time to sleep.
 #[inline(always)]
@@ -33,8 +34,8 @@ fn keep_spinning(
     ready: &mut impl FnMut() -> bool,
 ) -> bool {
     let began = local.now();
-    let mut time = began;
-    loop {
+    let (counts, mut time) = (scheduler.counts(local), began);
+    let is_ready = loop {
         local.check_in();
         let wait = Wait {
             awaited,
@@ -43,7 +44,7 @@ fn keep_spinning(
             is_crowded: scheduler.is_crowded(local.reading()),
         };
         if wait.is_long(time) && local.load.get().is_audit_due(time) {
-            local.with_load(|load| load.audit(time, usage()));
+            audit(local, scheduler, time);
         }
         let is_ready = match wait.pause(&scheduler.rules, &local.load.get(), time) {
             Pause::Spin => poll(&mut *ready),
@@ -52,20 +53,56 @@ fn keep_spinning(
                 local.with_load(|load| load.yielded(time, local.now()));
                 ready()
             }
-            Pause::Sleep => return ready(),
+            Pause::Sleep => break ready(),
         };
         if is_ready {
-            return true;
+            break true;
         }
         time = local.now();
-    }
+    };
+    counts.spin_ns.add(time - began);
+    is_ready
 }
 
-/// Runs `sleep`, and keeps the time that it takes from counting as lost to other threads.
-pub(super) fn asleep(local: &Local, sleep: impl FnOnce()) {
-    let before = now();
-    sleep();
-    local.with_load(|load| load.slept(now().saturating_sub(before)));
+/// Returns how long other threads have had this one's CPU since the last audit.
+pub(super) fn audit(local: &Local, scheduler: &Scheduler, now: Nanos) -> Nanos {
+    let lost = local.with_load(|load| load.audit(now, usage()));
+    scheduler.counts(local).preempted_ns.add(lost);
+    lost
+}
+
+/// Why a thread gives up its CPU.
+#[derive(Clone, Copy)]
+pub(super) enum Rest {
+    /// It has nothing to do until it is woken.
+    Sleep,
+    /// It leaves launches to their callers for a time.
+    StandBack,
+    /// Other threads are doing its work for a time.
+    Pause,
+}
+
+/// Runs `sleep`, which returns whether it slept, and keeps the time that it takes from counting as
+/// lost to other threads.
+pub(super) fn asleep(
+    local: &Local,
+    scheduler: &Scheduler,
+    rest: Rest,
+    sleep: impl FnOnce() -> bool,
+) {
+    let kind = match rest {
+        Rest::Sleep | Rest::Pause => Kind::Sleep,
+        Rest::StandBack => Kind::StandBack,
+    };
+    let (_span, before) = (trace::span(kind, Label::NONE), now());
+    let has_slept = sleep();
+    let time = now().saturating_sub(before);
+    local.with_load(|load| load.slept(time));
+    match rest {
+        Rest::Sleep => scheduler.counts(local).wake_ups.add(has_slept.into()),
+        Rest::StandBack => scheduler.counts(local).stand_back_ns.add(time),
+        Rest::Pause => {}
+    }
     local.shares_cpu.set(false);
     local.check_in();
 }

@@ -1,7 +1,15 @@
 //! All that the engine takes from the machine, so that loom can stand in for it.
 
+use std::sync::PoisonError;
+
 pub(super) use imp::*;
 pub(super) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+/// No code under the engine's locks can leave their data half changed.
+#[inline]
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[cfg(not(keel_loom))]
 mod imp {
@@ -13,10 +21,11 @@ mod imp {
     pub(crate) use std::thread::yield_now;
     use std::time::Duration;
 
-    pub(crate) use crate::sys::affinity::{current_cpu, leave_cpu};
-    pub(crate) use crate::sys::clock::{now, usage};
+    pub(crate) use crate::sys::affinity::{current_cpu, current_thread as thread_id, leave_cpu};
+    pub(crate) use crate::sys::clock::{cpu_time_of, now, usage};
     pub(crate) use crate::sys::occupancy::occupy_cpu;
-    use crate::sys::{clock::Nanos, futex};
+    pub(crate) use crate::sys::thread_number::give_back as give_back_number;
+    use crate::sys::{ExitHook, clock::Nanos, futex, thread_number};
 
     /// Reading the clock takes about as long as one poll, and would delay an answer by that much.
     pub(crate) const POLLS_PER_CLOCK_READ: u32 = 8;
@@ -27,6 +36,22 @@ mod imp {
         };
     }
     pub(crate) use const_thread_local;
+
+    /// A SeqCst fence for just after an atomic read-modify-write. On x86 that has been one already.
+    #[inline(always)]
+    pub(crate) fn fence_after_rmw() {
+        if cfg!(target_arch = "x86_64") {
+            std::sync::atomic::compiler_fence(super::SeqCst);
+        } else {
+            fence(super::SeqCst);
+        }
+    }
+
+    /// A number for the calling thread, which `at_exit` is to give back.
+    pub(crate) fn take_number(at_exit: &'static ExitHook) -> Option<usize> {
+        at_exit.arm();
+        thread_number::take()
+    }
 
     /// Lets a thread that was preempted in a short step finish it. Yielding alone would never let
     /// one of a lower real-time priority run.
@@ -84,6 +109,8 @@ mod imp {
     pub(crate) use loom::sync::{Mutex, MutexGuard};
     pub(crate) use loom::thread::yield_now;
 
+    use crate::sys::ExitHook;
+    use crate::sys::affinity::ThreadId;
     use crate::sys::clock::{Nanos, Usage};
 
     pub(crate) const POLLS_PER_CLOCK_READ: u32 = 1;
@@ -107,6 +134,24 @@ mod imp {
         Usage::default()
     }
 
+    pub(crate) fn fence_after_rmw() {
+        fence(super::SeqCst);
+    }
+
+    pub(crate) fn thread_id() -> ThreadId {
+        1
+    }
+
+    pub(crate) fn cpu_time_of(_thread: ThreadId) -> Nanos {
+        0
+    }
+
+    pub(crate) fn take_number(_at_exit: &'static ExitHook) -> Option<usize> {
+        Some(NEXT_NUMBER.replace(NEXT_NUMBER.get() + 1))
+    }
+
+    pub(crate) fn give_back_number(_number: usize) {}
+
     pub(crate) fn give_way(_attempts: u64) {
         yield_now();
     }
@@ -114,6 +159,7 @@ mod imp {
     // A model's threads all run on the thread of its test.
     std::thread_local! {
         pub(crate) static CPU: Cell<Option<u32>> = const { Cell::new(None) };
+        pub(crate) static NEXT_NUMBER: Cell<usize> = const { Cell::new(0) };
         pub(crate) static HAS_TIMERS: Cell<bool> = const { Cell::new(true) };
     }
 

@@ -4,11 +4,10 @@ use std::{array, iter};
 
 use crossbeam_utils::CachePadded;
 
+use super::boxes::Boxes;
 use super::descriptor::Descriptor;
-use super::pages::Pages;
-use super::roster::set_bits;
-use super::sync::{AcqRel, Acquire, AtomicPtr, AtomicU32, AtomicU64, Relaxed, Release};
-use crate::sys::memory::try_box;
+use super::listing::Listing;
+use super::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed, Release};
 use crate::topology::MAX_THREADS;
 
 /// Descriptors have a power of two of lanes, so that narrow launches cost little memory.
@@ -21,11 +20,11 @@ const OWNED: u32 = 1;
 const LINKED: u32 = 2;
 
 pub(super) struct Table {
-    descriptors: Pages<AtomicPtr<Descriptor>>,
+    descriptors: Boxes<Descriptor>,
     count: AtomicU32,
-    /// A bit for each descriptor. It is set while the descriptor has an open lane, and for a while
-    /// after, so that a run of launches writes nothing here.
-    listed: Pages<AtomicU64>,
+    /// A descriptor is listed while it has an open lane, and for a while after, so that a run of
+    /// launches writes nothing here.
+    listed: Listing,
     /// A stack for each size. The low half is the top's index plus one, and the high half counts
     /// changes, so that a stale `next` is never installed.
     free_lists: CachePadded<[AtomicU64; SIZES]>,
@@ -34,9 +33,9 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new() -> Self {
         Self {
-            descriptors: Pages::default(),
+            descriptors: Boxes::default(),
             count: AtomicU32::new(0),
-            listed: Pages::default(),
+            listed: Listing::default(),
             free_lists: CachePadded::new(array::from_fn(|_| AtomicU64::new(0))),
         }
     }
@@ -71,48 +70,34 @@ impl Table {
 
     #[inline]
     pub(super) fn is_listed(&self, descriptor: &Descriptor) -> bool {
-        let (word, bit) = self.listing(descriptor);
-        word.load(Relaxed) & bit != 0
+        self.listed.contains(descriptor.index as usize)
     }
 
     pub(super) fn list(&self, descriptor: &Descriptor) {
-        let (word, bit) = self.listing(descriptor);
-        word.fetch_or(bit, Release);
+        self.listed.insert(descriptor.index as usize);
     }
 
     pub(super) fn unlist(&self, descriptor: &Descriptor) {
-        let (word, bit) = self.listing(descriptor);
-        word.fetch_and(!bit, Relaxed);
+        self.listed.remove(descriptor.index as usize);
     }
 
     /// The descriptors that are listed, in order of their indices.
     pub(super) fn listed(&self) -> impl Iterator<Item = &Descriptor> {
-        set_bits(self.listed.iter().map(|word| word.load(Acquire))).map(|index| self.get(index))
-    }
-
-    #[inline]
-    fn listing(&self, descriptor: &Descriptor) -> (&AtomicU64, u64) {
-        let index = descriptor.index as usize;
-        let word = self.listed.get(index / 64).expect("`add` made room");
-        (word, 1 << (index % 64))
+        self.listed.iter().map(|index| self.get(index))
     }
 
     /// For an index that was read, with Acquire, from a free list or a listing.
     fn get(&self, index: usize) -> &Descriptor {
-        let place = self.descriptors.get(index).expect("`add` made room");
-        // SAFETY: `add` filled the place before anything named it, and only `drop` empties it.
-        unsafe { &*place.load(Acquire) }
+        self.descriptors.get(index).expect("`add` has made it")
     }
 
     fn add(&self, lanes: usize) -> Option<&Descriptor> {
-        let mut descriptor = try_box(Descriptor::new(lanes)?)?;
+        let mut descriptor = Descriptor::new(lanes)?;
         let index = self.count.fetch_add(1, Relaxed);
         descriptor.index = index;
         descriptor.free_list.state.store(OWNED, Relaxed);
-        self.listed.get_or_grow(index as usize / 64)?;
-        let place = self.descriptors.get_or_grow(index as usize)?;
-        place.store(Box::into_raw(descriptor), Release);
-        Some(self.get(index as usize))
+        self.listed.make_room(index as usize)?;
+        self.descriptors.insert(index as usize, descriptor)
     }
 
     #[cold]
@@ -132,17 +117,6 @@ impl Table {
 
     fn free_list(&self, lanes: usize) -> &AtomicU64 {
         &self.free_lists[lanes.ilog2() as usize]
-    }
-}
-
-impl Drop for Table {
-    fn drop(&mut self) {
-        for descriptor in self.descriptors.iter().map(|place| place.load(Relaxed)) {
-            if !descriptor.is_null() {
-                // SAFETY: it came from `Box::into_raw`, and nothing else is left to use it.
-                drop(unsafe { Box::from_raw(descriptor) });
-            }
-        }
     }
 }
 

@@ -11,11 +11,13 @@ use super::failure::{Failure, Rank};
 use crate::error::Result;
 
 /// What each task runs. It travels in the ticket's cache line, so a worker has it in one miss.
+// In this order each copy reads what the one before it stored, in the same pieces, and never stalls.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Body {
+    pub(crate) captures: Captures,
     /// Must not unwind.
     pub(crate) call: unsafe fn(&Captures, &Task<'_>),
-    pub(crate) captures: Captures,
 }
 
 /// Room for a closure of two words.

@@ -16,6 +16,7 @@ pub(crate) struct Pace {
     /// When the worker's latest spell of idling, or of work, began.
     since: Nanos,
     worked_at: Nanos,
+    fair_turn_at: Nanos,
     pub(crate) courtesy: Courtesy,
 }
 
@@ -28,6 +29,7 @@ impl Pace {
             spin: WAKE_UP,
             since: now,
             worked_at: 0,
+            fair_turn_at: now,
             courtesy: Courtesy::new(&rules, index),
         }
     }
@@ -89,6 +91,24 @@ impl Pace {
             (true, false) => self.stagger(),
             (true, true) => HANDOFF + self.stagger(),
         }
+    }
+
+    /// Whether a worker that `began` on a run of jobs may go straight on to the next. In the end it
+    /// has to look at launches and single jobs, which are as urgent.
+    #[inline]
+    pub(crate) fn stays_with_jobs(began: Nanos, now: Nanos) -> bool {
+        now - began < SLICE
+    }
+
+    /// Whether to take another thread's oldest job before its own newest. That leaves a run's data
+    /// to go cold, so it happens once in many runs.
+    #[inline]
+    pub(crate) fn is_fair_turn(&self, now: Nanos) -> bool {
+        now - self.fair_turn_at >= PAYBACK * SLICE
+    }
+
+    pub(crate) fn took_fair_turn(&mut self, now: Nanos) {
+        self.fair_turn_at = now;
     }
 
     /// Spinning workers all see new work at once. They go for it one after another, so that they

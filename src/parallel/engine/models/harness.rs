@@ -6,7 +6,7 @@ use loom::thread::{self, JoinHandle};
 
 use crate::parallel::engine::jobs::{Job, Progress};
 use crate::parallel::engine::scheduler::{Life, Scheduler};
-use crate::parallel::engine::sync::{CPU, HAS_TIMERS, UnsafeCell};
+use crate::parallel::engine::sync::{CPU, HAS_TIMERS, NEXT_NUMBER, UnsafeCell};
 use crate::parallel::engine::task::{Body, Captures, Context, Outcome, Task};
 use crate::parallel::engine::threads::new_scheduler;
 use crate::parallel::policy::{Rules, WaitPolicy};
@@ -104,6 +104,7 @@ impl Model {
     }
 
     fn run(self, policy: WaitPolicy, program: impl Fn(&Arc<Scheduler>)) {
+        NEXT_NUMBER.set(0);
         let started: Arc<Mutex<Vec<JoinHandle<()>>>> = Arc::default();
         let record = Arc::clone(&started);
         let spawn = move |life: Life| {

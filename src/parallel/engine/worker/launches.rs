@@ -64,6 +64,7 @@ impl Worker<'_> {
     #[inline]
     pub(super) fn spin(&mut self) {
         let is_prompt = self.next.is_none() && self.handoff.delay(&self.scheduler.rules) == 0;
+        self.is_spinning = true;
         let Some(descriptor) = self.followed().filter(|_| is_prompt) else {
             return spin_loop();
         };
@@ -73,6 +74,7 @@ impl Worker<'_> {
                 home.prefetch();
             }
             if descriptor.ticket() != self.seen {
+                self.is_spinning = false;
                 self.watch();
                 self.attempt();
                 return;

@@ -3,8 +3,8 @@
 use super::state::Worker;
 use crate::parallel::engine::descriptor::Descriptor;
 use crate::parallel::engine::launch::drafted_for;
-use crate::parallel::engine::spin::asleep;
-use crate::parallel::engine::sync::yield_now;
+use crate::parallel::engine::spin::{Rest, asleep};
+use crate::parallel::engine::sync::{Relaxed, yield_now};
 use crate::sys::clock::Nanos;
 
 impl Worker<'_> {
@@ -30,8 +30,12 @@ impl Worker<'_> {
             self.follow_nothing();
         }
         scheduler.napping.insert(index);
+        me.is_standing_back.store(true, Relaxed);
         let is_wanted = || !scheduler.napping.contains(index) || self.is_called_away();
-        asleep(self.local, || me.signal.sleep_unless(is_wanted, Some(time)));
+        asleep(self.local, scheduler, Rest::StandBack, || {
+            me.signal.sleep_unless(is_wanted, Some(time))
+        });
+        me.is_standing_back.store(false, Relaxed);
         scheduler.napping.remove(index);
         self.woke();
         self.pace.napped(self.now);
@@ -55,19 +59,22 @@ impl Worker<'_> {
         let is_wanted = || {
             me.has_mail() || self.is_called_away() || self.may_join_launches() && has_open_launch()
         };
-        asleep(self.local, || me.signal.sleep_unless(is_wanted, None));
+        asleep(self.local, scheduler, Rest::Sleep, || {
+            me.signal.sleep_unless(is_wanted, None)
+        });
         self.following = me.close_mailbox();
         scheduler.asleep.remove(index);
         self.woke();
+        self.has_room_until = 0;
     }
 
     fn is_called_away(&self) -> bool {
         let scheduler = self.scheduler;
-        drafted_for(self.me).is_some() || scheduler.jobs.has_queued() || scheduler.is_closing()
+        drafted_for(self.me).is_some() || scheduler.has_queued_job() || scheduler.is_closing()
     }
 
     pub(super) fn woke(&mut self) {
         self.read_clock();
-        (self.is_eager, self.blind_until) = (true, 0);
+        (self.is_eager, self.blind_until, self.blind_to_jobs_until) = (true, 0, 0);
     }
 }

@@ -2,13 +2,14 @@
 
 use std::mem;
 
+use crate::parallel::engine::activity::Caller;
 use crate::parallel::engine::descriptor::Descriptor;
 use crate::parallel::engine::lane::Ticket;
 use crate::parallel::engine::local::Local;
 use crate::parallel::engine::member::{Member, Source, State};
 use crate::parallel::engine::scheduler::Scheduler;
 use crate::parallel::engine::sync::{Relaxed, leave_cpu};
-use crate::parallel::policy::{Handoff, Pace};
+use crate::parallel::policy::{Handoff, Pace, Theft};
 use crate::sys::clock::Nanos;
 
 pub(super) struct Worker<'a> {
@@ -25,11 +26,25 @@ pub(super) struct Worker<'a> {
     pub(super) adopted_lane: Option<usize>,
     /// It looks at no launch before this time.
     pub(super) blind_until: Nanos,
+    /// Nor at any group's job before this.
+    pub(super) blind_to_jobs_until: Nanos,
+    /// For each priority, what the deques' counts of pushes came to when it last found no job.
+    pub(super) pushes_seen: [Option<u64>; 3],
+    /// The thread whose deque had its turn last.
+    pub(super) last_victim: usize,
+    /// For the last worker: the latest caller of groups, and until when a CPU is known to be free.
+    pub(super) caller: Option<Caller>,
+    pub(super) has_room_until: Nanos,
+    /// It has run a group's job since it last napped for callers.
+    pub(super) has_stood_in: bool,
+    /// It has been spinning since the clock was last read.
+    pub(super) is_spinning: bool,
     /// The index of the descriptor that a search found last. Each has its turn.
     pub(super) last_found: u32,
     /// It has just woken or ended a job, so any launch that is still open is long enough to join.
     pub(super) is_eager: bool,
     pub(super) handoff: Handoff,
+    pub(super) theft: Theft,
     pub(super) pace: Pace,
     pub(super) now: Nanos,
 }
@@ -57,9 +72,17 @@ impl<'a> Worker<'a> {
             next: None,
             adopted_lane: None,
             blind_until: 0,
+            blind_to_jobs_until: 0,
+            pushes_seen: [None; 3],
+            last_victim: 0,
+            caller: None,
+            has_room_until: 0,
+            has_stood_in: false,
+            is_spinning: false,
             last_found: 0,
             is_eager: true,
             handoff: Handoff::default(),
+            theft: Theft::default(),
             pace: Pace::new(scheduler.rules, index, now),
             now,
         }
@@ -67,7 +90,10 @@ impl<'a> Worker<'a> {
 
     #[inline]
     pub(super) fn read_clock(&mut self) {
-        self.now = self.local.now();
+        let before = mem::replace(&mut self.now, self.local.now());
+        if mem::take(&mut self.is_spinning) {
+            (self.scheduler.counts(self.local).spin_ns).add(self.now - before);
+        }
     }
 
     #[inline]
@@ -113,6 +139,12 @@ impl<'a> Worker<'a> {
     #[inline]
     pub(super) fn is_last(&self) -> bool {
         self.index + 1 == self.scheduler.workers.len()
+    }
+
+    /// Whether it is the worker that launches do not need, in a pool that has others.
+    #[inline]
+    pub(super) fn stands_in(&self) -> bool {
+        self.index > 0 && self.is_last()
     }
 
     /// For the last worker. With it on call, any other that has run a job is free for launches.

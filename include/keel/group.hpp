@@ -1,0 +1,108 @@
+// Task groups: jobs that are waited for, cancelled and ranked together.
+#pragma once
+
+#include <new>
+#include <type_traits>
+
+#include "core.hpp"
+#include "pool.hpp"
+
+namespace keel {
+
+// Which jobs a free thread takes first. Launches and single jobs count as normal.
+enum class Priority : keel_priority {
+  low = KEEL_PRIORITY_LOW,
+  normal = KEEL_PRIORITY_NORMAL,
+  high = KEEL_PRIORITY_HIGH,
+};
+
+// Any thread may call any method, and so may the group's own jobs, except that they cannot wait.
+// The keel_group_ functions of keel.h have the details.
+class TaskGroup {
+ public:
+  // On the calling thread's current pool.
+  TaskGroup() : TaskGroup(nullptr, Priority::normal) {}
+  explicit TaskGroup(Priority priority) : TaskGroup(nullptr, priority) {}
+  explicit TaskGroup(const Pool& pool, Priority priority = Priority::normal)
+      : TaskGroup(pool.get(), priority) {}
+  TaskGroup(TaskGroup&&) = delete;
+
+  // Waits for the jobs, and forgets their failure.
+  ~TaskGroup() { keel_group_free(handle_); }
+
+  // Queues a copy of `body`, which is destroyed once it has run or has been dropped. `label` is
+  // its name in the trace.
+  template <class Body>
+  void run(Body&& body, const char* label = nullptr) {
+    using Kept = std::decay_t<Body>;
+    if constexpr (std::is_trivially_copyable_v<Kept> && sizeof(Kept) <= KEEL_GROUP_MAX_COPY &&
+                  alignof(Kept) <= alignof(void*)) {
+      const Kept copy(std::forward<Body>(body));
+      check(keel_group_run_copy(handle_, call<Kept>, std::addressof(copy), sizeof copy, label));
+    } else {
+      auto kept = std::make_unique<Kept>(std::forward<Body>(body));
+      check(keel_group_run(handle_, call<Kept>, kept.get(), destroy<Kept>, label));
+      static_cast<void>(kept.release());
+    }
+  }
+
+  // Runs the group's jobs until all have ended, and rethrows the first exception among them. It
+  // returns false if the group was cancelled. Either way, the group can be used again.
+  bool wait() {
+    bool was_cancelled = false;
+    void* error = nullptr;
+    const keel_status status = keel_group_wait(handle_, &was_cancelled, &error);
+    if (error) {
+      const std::unique_ptr<std::exception_ptr> thrown(static_cast<std::exception_ptr*>(error));
+      std::rethrow_exception(*thrown);
+    }
+    check(status);
+    return !was_cancelled;
+  }
+
+  // Drops the jobs that have not started, and those that are queued before the next wait ends.
+  void cancel() { check(keel_group_cancel(handle_)); }
+
+  // Whether the group has been cancelled or a job has thrown, so that a running job may stop.
+  bool is_cancelled() const { return keel_group_is_cancelled(handle_); }
+
+  // The C handle.
+  keel_group* get() const { return handle_; }
+
+ private:
+  TaskGroup(const keel_pool* pool, Priority priority) {
+    keel_group_options options{};
+    options.size = sizeof options;
+    options.pool = pool;
+    options.priority = static_cast<keel_priority>(priority);
+    options.owner = this;
+    check(keel_group_new(&options, &handle_));
+  }
+
+  template <class T>
+  static void destroy(void* object) noexcept {
+    delete static_cast<T*>(object);
+  }
+
+  // For a handler. Without memory, only the message reaches the waiter.
+  static keel_status fail(keel_group* group, const char* message) noexcept {
+    auto* const thrown = new (std::nothrow) std::exception_ptr(std::current_exception());
+    return keel_group_fail(group, message, thrown, destroy<std::exception_ptr>);
+  }
+
+  template <class Body>
+  static int call(keel_group* group, void* body) noexcept {
+    try {
+      (*static_cast<Body*>(body))();
+      return KEEL_OK;
+    } catch (const std::exception& error) {
+      return fail(group, error.what());
+    } catch (...) {
+      return fail(group, "a C++ exception was thrown");
+    }
+  }
+
+  keel_group* handle_ = nullptr;
+};
+
+}  // namespace keel

@@ -1,0 +1,126 @@
+//! A pool's counters.
+
+use std::ffi::c_char;
+use std::slice;
+
+use super::pool::keel_pool;
+use crate::error::Result;
+use crate::ffi::convert::{output, owned_text, stated_size};
+use crate::ffi::status::{guard, guard_allocating, keel_status};
+use crate::parallel::{Counters, Pool};
+
+/// What a pool has done in this process. Subtract two readings for what happened between them. A
+/// launch is counted by the time that it returns, and a job by the time that it starts.
+#[repr(C)]
+pub struct keel_counters {
+    /// `sizeof(keel_counters)`.
+    pub size: usize,
+    /// Launches, and loops that had any item.
+    pub launches: u64,
+    /// Tasks that ran on the thread that launched them.
+    pub tasks_on_callers: u64,
+    /// Tasks that ran on any other thread.
+    pub tasks_on_workers: u64,
+    /// Launches that a thread limit or `max_threads` kept from using all of the pool's threads.
+    pub narrowed_by_limit: u64,
+    /// Launches that had fewer tasks than the threads that they could have used.
+    pub narrowed_by_task_count: u64,
+    /// Launches whose caller ran a worker's task because it got there first. The tasks were too
+    /// short to share, or the worker had lost its CPU.
+    pub missed_too_short: u64,
+    /// Launches whose caller ran a worker's task because the worker had other work.
+    pub missed_worker_busy: u64,
+    /// Launches whose caller ran a worker's task because the worker had not woken yet.
+    pub missed_worker_asleep: u64,
+    /// Launches whose caller ran a worker's task because the worker was standing back.
+    pub missed_worker_stood_back: u64,
+    /// Launches whose caller ran a worker's task because the worker had not started, or because
+    /// the system had refused a thread or memory.
+    pub missed_worker_absent: u64,
+    /// Jobs that a free thread of the pool took.
+    pub jobs_on_workers: u64,
+    /// Jobs that a thread ran while it waited.
+    pub jobs_on_waiters: u64,
+    /// Jobs that were dropped because their group had failed or was cancelled.
+    pub jobs_dropped: u64,
+    /// How often a worker was woken, or a thread that had fallen asleep in a wait.
+    pub wake_ups: u64,
+    /// Nanoseconds that threads spent spinning, idle or in a wait.
+    pub spin_ns: u64,
+    /// Nanoseconds for which workers stood back from launches because their CPUs were wanted.
+    pub stand_back_ns: u64,
+    /// Nanoseconds for which other threads and processes had the CPUs of the pool's threads.
+    pub preempted_ns: u64,
+    /// Threads that were started beyond the pool's size, for barriers and for stuck jobs.
+    pub spare_threads: u64,
+    /// How often the system refused to start a thread.
+    pub refused_threads: u64,
+}
+
+/// The fields after `size`, as many as the caller's header has.
+///
+/// # Safety
+/// `counters` is null, or valid for the size that it states.
+unsafe fn fields(counters: *const keel_counters) -> Result<(*const u64, usize)> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let size = stated_size(counters, "counters")?;
+        Ok((counters.cast::<u64>().add(1), size / size_of::<u64>() - 1))
+    }
+}
+
+/// Fills in `counters`, whose `size` you have set. Fields that this library lacks become 0. Other
+/// threads may go on working, and the counters are then not all read at one moment. A forked child
+/// counts from zero.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_pool_counters(
+    pool: *const keel_pool,
+    counters: *mut keel_counters,
+) -> keel_status {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let ((fields, count), read) = unsafe {
+            (
+                fields(counters)?,
+                keel_pool::with_or_current(pool, Pool::counters),
+            )
+        };
+        let mut values = read.iter().map(|(_, value)| value);
+        for at in 0..count {
+            // SAFETY: as above.
+            unsafe { fields.cast_mut().add(at).write(values.next().unwrap_or(0)) };
+        }
+        Ok(())
+    })
+}
+
+/// Text for people, with a line for each counter that is not 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_counters_describe(
+    counters: *const keel_counters,
+    text: *mut *mut c_char,
+) -> keel_status {
+    guard_allocating(|| {
+        // SAFETY: the caller's promise.
+        let (values, text) = unsafe {
+            let (fields, count) = fields(counters)?;
+            (slice::from_raw_parts(fields, count), output(text, "text")?)
+        };
+        text.write(owned_text(
+            &Counters::from_values(values.iter().copied()).to_string(),
+        ));
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::parallel::Counters;
+
+    #[test]
+    fn the_fields_are_those_of_the_rust_struct_in_its_order() {
+        let fields = include_str!("counters.rs").lines();
+        let names = fields.filter_map(|line| line.strip_prefix("    pub ")?.strip_suffix(": u64,"));
+        assert!(names.eq(Counters::default().iter().map(|(name, _)| name)));
+    }
+}

@@ -1,0 +1,216 @@
+//! The group jobs of one priority that one thread has queued. Any thread may take from it.
+//!
+//! It has a lock, unlike the usual work-stealing deque, because a waiter must pick its own group's
+//! jobs from among strangers'. The lock shares a word with the length, so an operation costs one
+//! locked instruction all the same.
+
+use super::buckets::{Buckets, End, Keyed};
+use super::group::Group;
+use super::group_job::{GroupJob, GroupRef, QueuedJob};
+use super::sync::{
+    Acquire, AtomicU32, AtomicU64, POLLS_PER_CLOCK_READ, Relaxed, Release, SeqCst, UnsafeCell,
+    fence, fence_after_rmw, give_way, spin_loop,
+};
+use crate::sys::cache::prefetch_for_write;
+
+impl Keyed for QueuedJob {
+    type Key = GroupRef;
+
+    #[inline]
+    fn key(&self) -> GroupRef {
+        self.group
+    }
+}
+
+const LOCKED: u64 = 1;
+/// The deque is on its listing.
+const LISTED: u64 = 1 << 1;
+/// Its only job has been pushed, and nothing else has happened since.
+const FRESH: u64 = 1 << 2;
+/// The next bits count pushes, so that one fresh job can be told from the next. They wrap.
+const PUSH: u64 = 1 << 3;
+/// The rest is the length.
+const JOB: u64 = 1 << 16;
+const PUSHES: u64 = JOB - PUSH;
+
+/// What a deque shows to threads that do not hold its lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Offer(u64);
+
+impl Offer {
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        (self.0 / JOB) as usize
+    }
+
+    /// It changes with each push.
+    #[inline]
+    pub(super) fn pushes(self) -> u64 {
+        self.0 & PUSHES
+    }
+
+    /// The only job has just been pushed, and its submitter may be about to take it back.
+    #[inline]
+    pub(super) fn is_fresh(self) -> bool {
+        self.0 & FRESH != 0
+    }
+}
+
+/// What most operations touch is in the first cache line.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Deque {
+    word: AtomicU64,
+    /// Where its owner was when it was last empty, as a hint.
+    cpu: AtomicU32,
+    jobs: UnsafeCell<Buckets<QueuedJob>>,
+}
+
+// SAFETY: the jobs are `Send`, and are touched only under the lock.
+unsafe impl Sync for Deque {}
+
+impl Deque {
+    #[inline]
+    pub(super) fn offer(&self) -> Offer {
+        Offer(self.word.load(Relaxed) & !LOCKED)
+    }
+
+    /// For a thread that is about to read the offer and then change it, which would be two misses.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch_for_write(&self.word);
+    }
+
+    pub(super) fn submitters_cpu(&self) -> u32 {
+        self.cpu.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn set_submitters_cpu(&self, cpu: u32) {
+        self.cpu.store(cpu, Relaxed);
+    }
+
+    /// Takes the job and returns the new length, unless there is no memory for it. It calls `list`
+    /// unless the deque is listed. A SeqCst fence follows both that and the change in the offer.
+    ///
+    /// # Safety
+    /// As for [`QueuedJob::new`].
+    #[inline(always)]
+    pub(super) unsafe fn push<J: GroupJob>(
+        &self,
+        group: &Group,
+        weight: u64,
+        job: &mut Option<J>,
+        list: impl FnOnce(),
+    ) -> Option<usize> {
+        let after_push = |word: u64| {
+            let fresh = if word < JOB { FRESH } else { 0 };
+            ((word / JOB + 1) * JOB) | (word + PUSH) & PUSHES | fresh | LISTED
+        };
+        // The job is on offer from here. Whoever comes for it waits for the lock.
+        let before = self.lock(after_push);
+        fence_after_rmw();
+        if before & LISTED == 0 {
+            list();
+            fence(SeqCst);
+        }
+        let length = self.jobs.with_mut(|jobs| {
+            // SAFETY: this thread holds the lock.
+            let jobs = unsafe { &mut *jobs };
+            let job = job.take_if(|_| jobs.make_room())?;
+            // SAFETY: the caller's promise.
+            jobs.push(unsafe { QueuedJob::new(group, weight, job) });
+            Some(jobs.len())
+        });
+        self.unlock(length.map_or(before | LISTED, |_| after_push(before)));
+        length
+    }
+
+    pub(super) fn unlist_if_empty(&self, unlist: impl FnOnce()) {
+        let word = self.lock(|word| word);
+        if word & LISTED != 0 && word < JOB {
+            unlist();
+            return self.unlock(word & !LISTED);
+        }
+        self.unlock(word);
+    }
+
+    pub(super) fn take(&self, end: End) -> Option<QueuedJob> {
+        let mut job = None;
+        self.take_with(&mut job, |jobs, into| *into = jobs.take(end));
+        job.inspect(|job| job.group.get().prefetch())
+    }
+
+    /// Moves a job of `group`, the newest if it can, `into` an empty place.
+    #[inline(always)]
+    pub(super) fn take_of(&self, group: &Group, into: &mut Option<QueuedJob>) {
+        let key = GroupRef::new(group);
+        self.take_with(into, |jobs, into| {
+            if !jobs.take_newest_if(key, into) {
+                *into = jobs.find(Some(key), |_| false, End::Newest);
+            }
+        });
+    }
+
+    /// A job of `group`, if there is any, or one near an end whose group `is_wanted`. That is asked
+    /// only about groups that have a job here, and so cannot be closed meanwhile.
+    pub(super) fn find(
+        &self,
+        group: Option<&Group>,
+        is_wanted: impl Fn(&Group) -> bool,
+        end: End,
+    ) -> Option<QueuedJob> {
+        let (key, mut job) = (group.map(GroupRef::new), None);
+        self.take_with(&mut job, |jobs, into| {
+            *into = jobs.find(key, |it| is_wanted(it.get()), end)
+        });
+        job
+    }
+
+    #[inline(always)]
+    fn take_with(
+        &self,
+        into: &mut Option<QueuedJob>,
+        take: impl FnOnce(&mut Buckets<QueuedJob>, &mut Option<QueuedJob>),
+    ) {
+        if self.offer().len() > 0 {
+            let word = self.lock(|word| word);
+            // SAFETY: this thread holds the lock.
+            self.jobs.with_mut(|jobs| take(unsafe { &mut *jobs }, into));
+            self.unlock(if into.is_some() {
+                (word - JOB) & !FRESH
+            } else {
+                word
+            });
+        }
+    }
+
+    /// Takes the lock and makes `change` to the word in one step. Returns the word from before.
+    #[inline(always)]
+    fn lock(&self, change: impl Fn(u64) -> u64) -> u64 {
+        let if_free = |word| (word & LOCKED == 0).then(|| change(word) | LOCKED);
+        loop {
+            match self.word.fetch_update(Acquire, Relaxed, if_free) {
+                Ok(word) => return word,
+                Err(_) => self.wait_for_unlock(),
+            }
+        }
+    }
+
+    /// The holder runs no user's code, so it takes long only if it has been preempted.
+    #[cold]
+    fn wait_for_unlock(&self) {
+        let spins = u64::from(POLLS_PER_CLOCK_READ).pow(2);
+        for attempt in (0..).take_while(|_| self.word.load(Relaxed) & LOCKED != 0) {
+            match u64::checked_sub(attempt, spins) {
+                None => spin_loop(),
+                Some(attempts) => give_way(attempts),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn unlock(&self, word: u64) {
+        self.word.store(word, Release);
+    }
+}

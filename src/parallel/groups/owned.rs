@@ -1,0 +1,104 @@
+//! A group that is a value of its own, and can outlive the call that made it.
+
+use std::convert::Infallible;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::ptr::NonNull;
+
+use super::scope::{Extent, GroupOptions, Scope};
+use crate::error::Result;
+use crate::parallel::job::submit;
+use crate::sys::memory;
+
+/// A [`Scope`] for jobs that borrow nothing. It keeps its pool alive.
+///
+/// Dropping it waits for its jobs, and forgets their failure. If one of its own jobs drops it, a
+/// worker does the waiting.
+///
+/// ```
+/// use keel::parallel::{GroupOptions, TaskGroup};
+///
+/// let group: TaskGroup = TaskGroup::new(GroupOptions::default())?;
+/// let (sender, receiver) = std::sync::mpsc::channel();
+/// group.spawn(move |group| group.spawn(move |_| sender.send(7).unwrap()));
+/// group.wait().unwrap();
+/// assert_eq!(receiver.try_recv(), Ok(7));
+/// # keel::Result::Ok(())
+/// ```
+pub struct TaskGroup<E: Send + 'static = Infallible>(NonNull<Scope<'static, E>>);
+
+// SAFETY: it owns a `Scope`, which is both.
+unsafe impl<E: Send> Send for TaskGroup<E> {}
+// SAFETY: as above.
+unsafe impl<E: Send> Sync for TaskGroup<E> {}
+
+impl<E: Send + 'static> TaskGroup<E> {
+    /// It fails only for want of memory.
+    #[inline]
+    pub fn new(options: GroupOptions<'_>) -> Result<Self> {
+        Self::with_nesting(options, false)
+    }
+
+    /// If it `is_nested`, it is to be dropped before the calling thread's task or job ends.
+    #[inline(always)]
+    pub(crate) fn with_nesting(options: GroupOptions<'_>, is_nested: bool) -> Result<Self> {
+        memory::check()?;
+        let extent = if is_nested {
+            Extent::Task
+        } else {
+            Extent::Unknown
+        };
+        // SAFETY: it reaches its place before it has a job, and leaves only once it has none.
+        let scope = unsafe { Scope::open(options, extent) }.ok_or_else(memory::shortage)?;
+        let room = scope.binding.first_group().handle_room();
+        // SAFETY: the room is this scope's until the scope is dropped.
+        unsafe { room.write(scope) };
+        Ok(Self(room))
+    }
+
+    /// The handle for C, which is valid until [`from_raw`](Self::from_raw) is dropped and all jobs
+    /// have ended.
+    #[inline]
+    pub(crate) fn into_raw(self) -> NonNull<Scope<'static, E>> {
+        ManuallyDrop::new(self).0
+    }
+
+    /// # Safety
+    /// `raw` came from [`into_raw`](Self::into_raw), and is given here once.
+    #[inline]
+    pub(crate) unsafe fn from_raw(raw: NonNull<Scope<'static, E>>) -> Self {
+        Self(raw)
+    }
+
+    /// If the job cannot be queued, the group is leaked.
+    #[cold]
+    fn drop_on_a_worker(&self) {
+        let group = ManuallyDrop::new(Self(self.0));
+        // The group may be gone as soon as the job is queued.
+        let pool = self.kept_pool().clone();
+        drop(submit(Some(&pool), move || {
+            drop(ManuallyDrop::into_inner(group))
+        }));
+    }
+}
+
+impl<E: Send + 'static> Deref for TaskGroup<E> {
+    type Target = Scope<'static, E>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        // SAFETY: only `drop` frees it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<E: Send + 'static> Drop for TaskGroup<E> {
+    #[inline]
+    fn drop(&mut self) {
+        match self.finish_for_good() {
+            // SAFETY: no job is left to refer to it. It moves out first, since its room goes with it.
+            Ok(()) => drop(unsafe { self.0.read() }),
+            Err(_) => self.drop_on_a_worker(),
+        }
+    }
+}
