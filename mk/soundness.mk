@@ -27,7 +27,8 @@ WITHOUT_WIDEST := --skip rule_2_a_barrier_works_at_the_thread_limit
 # Neither valgrind nor qemu can work within a program's limit on address space.
 WITHOUT_STARVATION := --skip calls_without_memory
 # Valgrind runs one thread at a time, so further sizes and policies would take long and show little.
-FEWER_POOLS := --skip suite_on_1 --skip suite_on_2 --skip suite_on_8 --skip suite_on_64 --skip passive
+FEWER_POOLS := --skip suite_on_1 --skip suite_on_2 --skip suite_on_8 --skip suite_on_64 --skip passive \
+  --skip a_million_jobs
 
 test-valgrind: ## Run the C suites under valgrind, for errors and leaks
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) valgrind
@@ -58,8 +59,8 @@ test-musl: rust-source ## Check that a build for musl stops with a clear message
 # One process has one runtime, and gcc's is too old for rustc's code, so gcc is given rustc's.
 TSAN_DIR := $(TARGET_DIR)/tsan
 TSAN_CFLAGS := -fsanitize=thread -static-libtsan -L$(TSAN_DIR) -rdynamic
-# Those programs replace malloc, which the runtime must own.
-WITHOUT_OWN_MALLOC := $(addprefix --skip ,allocates_nothing without_memory many_options)
+# Those programs replace or measure malloc, which the runtime must own.
+WITHOUT_OWN_MALLOC := $(addprefix --skip ,allocates_nothing without_memory many_options a_million_jobs)
 
 sanitize: rust-source ## Run the C suites under ThreadSanitizer
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
@@ -74,7 +75,7 @@ AARCH64_GTEST := $(TARGET_DIR)/$(AARCH64)/gtest
 GTEST_SOURCE := /usr/src/googletest/googletest
 QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu
 # qemu 7.2 itself aborts or hangs when a child that was forked among threads starts one.
-QEMU_SKIP := Binding.* Signals.* Rule9Fork.* Rule7Cpus.*Fork* Jobs.*Fork* Placement.*Fork* Ranks.*Fork*
+QEMU_SKIP := Binding.* Signals.* Rule9Fork.* Rule7Cpus.*Fork* Jobs.*Fork* GroupFork.* Counters.*Fork* Placement.*Fork* Ranks.*Fork*
 WITHOUT_SOAK := --skip soak::
 
 $(AARCH64_GTEST)/libgtest.a: GTEST_FILE := gtest-all

@@ -27,6 +27,8 @@ struct Round {
   Pool pool;
   keel_config* level = nullptr;
   Counter jobs_due{0};
+  // One for each priority. Any step may give them a job or cancel them.
+  keel_group* groups[3] = {};
 };
 
 // Takes random steps on one thread, or in one task.
@@ -46,7 +48,8 @@ class Walker {
         {16, &Walker::Submit},   {16, &Walker::WaitForJob}, {6, &Walker::Reconfigure},
         {6, &Walker::OwnPool},   {8, &Walker::SwitchPool},  {8, &Walker::Limit},
         {8, &Walker::Override},  {8, &Walker::WriteGlobal}, {4, &Walker::NewThread},
-        {6, &Walker::Pause},     {1, &Walker::Fork}};
+        {6, &Walker::Pause},     {24, &Walker::Group},      {12, &Walker::SharedGroup},
+        {1, &Walker::Fork}};
     int total = 0;
     for (const Choice& choice : kChoices) total += choice.weight;
     int pick = Below(total);
@@ -162,6 +165,83 @@ class Walker {
     EXPECT_EQ(job.Wait(), code ? KEEL_ERROR_CALLBACK : KEEL_OK);
   }
 
+  // What a job of a group does, and what has become of it.
+  struct Plan {
+    const Walker* walker;
+    uint64_t seed;
+    int code;
+    bool cancels;
+    Plan* successor;
+    int queued = 0, runs = 0, releases = 0;
+
+    void Queue(keel_group* group) {
+      ++queued;
+      EXPECT_OK(keel_group_run(
+          group, Run, this, [](void* plan) { ++static_cast<Plan*>(plan)->releases; }, nullptr));
+    }
+
+    static int Run(keel_group* group, void* data) {
+      Plan& plan = *static_cast<Plan*>(data);
+      ++plan.runs;
+      if (plan.successor) plan.successor->Queue(group);
+      if (plan.seed % 16 == 0) plan.walker->Descend(plan.seed);
+      return plan.cancels ? keel_group_cancel(group) : plan.code;
+    }
+  };
+
+  void Group() {
+    keel_group* group = nullptr;
+    keel_group_options options = {};
+    options.size = sizeof options;
+    options.pool = SomePool();
+    options.priority = Below(3) - 1;
+    options.owner = Below(2) ? &group : nullptr;
+    ASSERT_OK(keel_group_new(&options, &group));
+    for (int uses = 1 + Below(2); uses > 0; --uses) UseGroup(group);
+    keel_group_free(group);
+  }
+
+  void UseGroup(keel_group* group) {
+    std::vector<Plan> plans(1 + Below(Below(8) ? 8 : 100));
+    const int mishap = Below(3) ? -1 : Below(plans.size());
+    const bool cancels = Below(2);
+    for (size_t i = 0; i < plans.size(); ++i) {
+      const bool is_it = int(i) == mishap, has_successor = i + 1 < plans.size() && Below(2);
+      plans[i] = {this, random_(), is_it, is_it && cancels,
+                  has_successor ? &plans[i + 1] : nullptr};
+    }
+    for (size_t i = 0; i < plans.size(); ++i) {
+      if (i == 0 || !plans[i - 1].successor) plans[i].Queue(group);
+    }
+    if (Below(4) == 0) Descend(random_());
+    bool was_cancelled = false;
+    EXPECT_EQ(keel_group_wait(group, &was_cancelled, nullptr),
+              mishap >= 0 && !cancels ? KEEL_ERROR_CALLBACK : KEEL_OK);
+    EXPECT_EQ(was_cancelled, mishap >= 0 && cancels);
+    for (const Plan& plan : plans) {
+      EXPECT_TRUE(plan.releases == plan.queued && plan.runs <= plan.queued);
+      EXPECT_TRUE(plan.runs == 1 || mishap >= 0);
+    }
+  }
+
+  void SharedGroup() {
+    keel_group* const group = round_.groups[Below(3)];
+    const auto job = [](keel_group*, void*) {
+      return keel_parallel_launch([](int, Env, void*) { return 0; }, nullptr, 2);
+    };
+    const auto release = [](void* due) { --*static_cast<Counter*>(due); };
+    for (int left = 1 + Below(10); left > 0; --left) {
+      ++round_.jobs_due;
+      EXPECT_OK(keel_group_run(group, job, &round_.jobs_due, release, nullptr));
+    }
+    if (Below(4) == 0) {
+      EXPECT_OK(keel_group_cancel(group));
+    }
+    if (Below(2)) {
+      EXPECT_OK(keel_group_wait(group, nullptr, nullptr));
+    }
+  }
+
   void Reconfigure() {
     const int threads = Below(5);
     const keel_placement mode = Below(2) ? KEEL_PLACEMENT_BIG : KEEL_PLACEMENT_LITTLE;
@@ -207,6 +287,7 @@ class Walker {
     InChild([&] {
       Launches(), Barrier(), WriteGlobal();
       Job([] { return 0; });
+      Walker(round_, random_(), kDeepestNesting).Group();
     });
   }
 
@@ -220,12 +301,18 @@ void RunRound(std::mt19937_64& random) {
   Round round;
   round.pool = NewPool(1 + random() % 4);
   ASSERT_OK(keel_config_new("level", String(""), nullptr, &round.level));
+  for (keel_priority priority : {KEEL_PRIORITY_LOW, KEEL_PRIORITY_NORMAL, KEEL_PRIORITY_HIGH}) {
+    const keel_group_options options = {sizeof options, random() % 2 ? round.pool.get() : nullptr,
+                                        priority, nullptr};
+    ASSERT_OK(keel_group_new(&options, &round.groups[priority + 1]));
+  }
   const uint64_t seed = random();
   OnThreads(1 + seed % 4, [&](int thread) {
     Walker walker(round, seed + thread);
     for (int i = 0; i < kStepsPerThread; ++i) walker.Step();
   });
   Await([&] { return round.jobs_due <= 0; });
+  for (keel_group* group : round.groups) keel_group_free(group);
   round.pool.reset();
   keel_config_free(round.level);
   EXPECT_EQ(round.jobs_due, 0);

@@ -175,6 +175,37 @@ TEST(AddressSpaceLimit, JobsAreQueuedUntilItIsReachedAndThenAllRun) {
   });
 }
 
+TEST(AddressSpaceLimit, AGroupsJobsAreQueuedUntilItIsReachedAndAreThenFoundAmongOthers) {
+  InChild([] {
+    static std::atomic<long> runs{0}, releases{0};
+    static std::atomic<bool> is_held{true};
+    const auto job = [](keel_group*, void* holds) {
+      while (holds && is_held) usleep(1000);
+      return ++runs, 0;
+    };
+    keel_group *backlog = nullptr, *buried = nullptr;
+    ASSERT_OK(keel_group_new(nullptr, &backlog));
+    ASSERT_OK(keel_group_new(nullptr, &buried));
+    const auto queue = [&](keel_group* group) {
+      return keel_group_run(
+          group, job, group == backlog ? group : nullptr, [](void*) { ++releases; }, nullptr);
+    };
+    long queued = 0;
+    for (; queued <= 2000; ++queued) ASSERT_OK(queue(queued == 2000 ? buried : backlog));
+    LeaveRoomFor(8 << 20);
+    keel_status status;
+    while ((status = queue(backlog)) == KEEL_OK) ++queued;
+    const keel_status waited = keel_group_wait(buried, nullptr, nullptr);
+    const long ran_first = runs;
+    is_held = false;
+    keel_group_free(backlog), keel_group_free(buried);
+    LiftLimit();
+    EXPECT_EQ(status, KEEL_ERROR_SYSTEM);
+    EXPECT_TRUE(waited == KEEL_OK && ran_first == 1);
+    EXPECT_TRUE(runs == queued && releases == queued);
+  });
+}
+
 // A long list's entries take more memory than its tokens, so it can run out just before `parse`.
 TEST(AddressSpaceLimit, AKeyHookGetsBothOfItsCallsOrNeither) {
   std::string text = "mine:[";

@@ -43,6 +43,8 @@ inline int Count(void* count) {
 
 inline void Release(void* count) { Count(count); }
 
+inline int CountJob(keel_group*, void* count) { return Count(count); }
+
 inline int CountTask(int, keel_parallel_env*, void* count) { return Count(count); }
 
 // For a call whose last argument receives a handle or a text.
@@ -249,6 +251,61 @@ inline const std::vector<Use> kAll = {
        EXPECT_EQ(job && keel_job_wait(job) == KEEL_OK, ok);
        EXPECT_EQ(count, ok);
        keel_job_free(job);
+     }},
+    {"GroupNew", true,
+     [](const Hardship& hard) {
+       Make<keel_group>(hard, keel_group_free, keel_group_new, nullptr);
+     }},
+    {"GroupRun", true,
+     [](const Hardship& hard) {
+       std::atomic<int> count{0};
+       keel_group* group = nullptr;
+       ASSERT_OK(keel_group_new(nullptr, &group));
+       const bool ok = hard(keel_group_run, group, CountJob, &count, Release, "job");
+       keel_group_free(group);
+       EXPECT_EQ(count, 2 * ok);
+     }},
+    {"GroupRunCopy", true,
+     [](const Hardship& hard) {
+       std::atomic<int> count{0};
+       void* const address = &count;
+       const auto job = [](keel_group*, void* copy) { return Count(*static_cast<void**>(copy)); };
+       keel_group* group = nullptr;
+       ASSERT_OK(keel_group_new(nullptr, &group));
+       const bool ok = hard(keel_group_run_copy, group, job, &address, sizeof address, nullptr);
+       keel_group_free(group);
+       EXPECT_EQ(count, ok);
+     }},
+    {"GroupWaitCancelAndFree", false,
+     [](const Hardship& hard) {
+       std::atomic<int> count{0};
+       keel_group* group = nullptr;
+       ASSERT_OK(keel_group_new(nullptr, &group));
+       for (int i = 0; i < 100; ++i)
+         EXPECT_OK(keel_group_run(group, CountJob, &count, Release, nullptr));
+       hard([&] {
+         const keel_status status = keel_group_wait(group, nullptr, nullptr);
+         EXPECT_EQ(count, 200);
+         keel_group_cancel(group);
+         keel_group_fail(group, "why", &count, Release);
+         return keel_group_free(group), status;
+       });
+       EXPECT_EQ(count, 201);
+     }},
+    {"Counters", false,
+     [](const Hardship& hard) {
+       keel_counters counters = {};
+       counters.size = sizeof counters;
+       ASSERT_OK(
+           keel_parallel_launch([](int, keel_parallel_env*, void*) { return 0; }, nullptr, 1));
+       hard(keel_pool_counters, nullptr, &counters);
+       EXPECT_GT(counters.launches, 0u);
+     }},
+    {"CountersDescribe", true,
+     [](const Hardship& hard) {
+       keel_counters counters = {};
+       counters.size = sizeof counters;
+       Make<char>(hard, keel_text_free, keel_counters_describe, &counters);
      }},
     {"TracedLaunch", false,
      [](const Hardship& hard) {

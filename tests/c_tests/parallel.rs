@@ -80,6 +80,11 @@ fn rule_8_waits_end_while_the_clock_stands_still() {
 }
 
 #[test]
+fn a_million_jobs_and_a_long_chain_need_flat_memory_and_stack() {
+    run(command(program("many_jobs", &["-lkeel"])).env("KEEL_NUM_THREADS", "3"));
+}
+
+#[test]
 fn dlclose_is_safe_with_live_workers() {
     let program = program("unload", &["-ldl"]);
     for threads in THREAD_COUNTS {

@@ -54,6 +54,13 @@ impl<T: Keyed> Buckets<T> {
         self.recent.len() + self.sorted
     }
 
+    /// For a queue that has gone quiet. It keeps room for the few items that most uses need.
+    pub(super) fn shrink(&mut self) {
+        if self.recent.is_empty() && self.recent.capacity() > KEPT / 32 {
+            self.recent = VecDeque::new();
+        }
+    }
+
     /// Whether there is memory for a [`push`](Self::push).
     #[inline]
     pub(super) fn make_room(&mut self) -> bool {

@@ -4,12 +4,15 @@
 //! jobs from among strangers'. The lock shares a word with the length, so an operation costs one
 //! locked instruction all the same.
 
+// Hints need no place in loom's models.
+use std::sync::atomic::AtomicU32;
+
 use super::buckets::{Buckets, End, Keyed};
 use super::group::Group;
 use super::group_job::{GroupJob, GroupRef, QueuedJob};
 use super::sync::{
-    Acquire, AtomicU32, AtomicU64, POLLS_PER_CLOCK_READ, Relaxed, Release, SeqCst, UnsafeCell,
-    fence, fence_after_rmw, give_way, spin_loop,
+    Acquire, AtomicU64, POLLS_PER_CLOCK_READ, Relaxed, Release, SeqCst, UnsafeCell, fence,
+    fence_after_rmw, give_way, spin_loop,
 };
 use crate::sys::cache::prefetch_for_write;
 
@@ -22,7 +25,8 @@ impl Keyed for QueuedJob {
     }
 }
 
-const LOCKED: u64 = 1;
+/// The whole word while the lock is held. It reads as one job, since the holder may be pushing one.
+const LOCKED: u64 = JOB | 1;
 /// The deque is on its listing.
 const LISTED: u64 = 1 << 1;
 /// Its only job has been pushed, and nothing else has happened since.
@@ -72,7 +76,7 @@ unsafe impl Sync for Deque {}
 impl Deque {
     #[inline]
     pub(super) fn offer(&self) -> Offer {
-        Offer(self.word.load(Relaxed) & !LOCKED)
+        Offer(self.word.load(Relaxed))
     }
 
     /// For a thread that is about to read the offer and then change it, which would be two misses.
@@ -103,12 +107,8 @@ impl Deque {
         job: &mut Option<J>,
         list: impl FnOnce(),
     ) -> Option<usize> {
-        let after_push = |word: u64| {
-            let fresh = if word < JOB { FRESH } else { 0 };
-            ((word / JOB + 1) * JOB) | (word + PUSH) & PUSHES | fresh | LISTED
-        };
         // The job is on offer from here. Whoever comes for it waits for the lock.
-        let before = self.lock(after_push);
+        let before = self.lock();
         fence_after_rmw();
         if before & LISTED == 0 {
             list();
@@ -122,14 +122,18 @@ impl Deque {
             jobs.push(unsafe { QueuedJob::new(group, weight, job) });
             Some(jobs.len())
         });
-        self.unlock(length.map_or(before | LISTED, |_| after_push(before)));
+        let fresh = if before < JOB { FRESH } else { 0 };
+        let pushed = |length: usize| (length as u64 * JOB) | (before + PUSH) & PUSHES | fresh;
+        self.unlock(length.map_or(before, pushed) | LISTED);
         length
     }
 
     pub(super) fn unlist_if_empty(&self, unlist: impl FnOnce()) {
-        let word = self.lock(|word| word);
+        let word = self.lock();
         if word & LISTED != 0 && word < JOB {
             unlist();
+            // SAFETY: this thread holds the lock.
+            self.jobs.with_mut(|jobs| unsafe { &mut *jobs }.shrink());
             return self.unlock(word & !LISTED);
         }
         self.unlock(word);
@@ -174,7 +178,7 @@ impl Deque {
         take: impl FnOnce(&mut Buckets<QueuedJob>, &mut Option<QueuedJob>),
     ) {
         if self.offer().len() > 0 {
-            let word = self.lock(|word| word);
+            let word = self.lock();
             // SAFETY: this thread holds the lock.
             self.jobs.with_mut(|jobs| take(unsafe { &mut *jobs }, into));
             self.unlock(if into.is_some() {
@@ -185,14 +189,13 @@ impl Deque {
         }
     }
 
-    /// Takes the lock and makes `change` to the word in one step. Returns the word from before.
+    /// Returns the word from before.
     #[inline(always)]
-    fn lock(&self, change: impl Fn(u64) -> u64) -> u64 {
-        let if_free = |word| (word & LOCKED == 0).then(|| change(word) | LOCKED);
+    fn lock(&self) -> u64 {
         loop {
-            match self.word.fetch_update(Acquire, Relaxed, if_free) {
-                Ok(word) => return word,
-                Err(_) => self.wait_for_unlock(),
+            match self.word.swap(LOCKED, Acquire) {
+                LOCKED => self.wait_for_unlock(),
+                word => return word,
             }
         }
     }
@@ -201,7 +204,7 @@ impl Deque {
     #[cold]
     fn wait_for_unlock(&self) {
         let spins = u64::from(POLLS_PER_CLOCK_READ).pow(2);
-        for attempt in (0..).take_while(|_| self.word.load(Relaxed) & LOCKED != 0) {
+        for attempt in (0..).take_while(|_| self.word.load(Relaxed) == LOCKED) {
             match u64::checked_sub(attempt, spins) {
                 None => spin_loop(),
                 Some(attempts) => give_way(attempts),
@@ -211,6 +214,11 @@ impl Deque {
 
     #[inline(always)]
     fn unlock(&self, word: u64) {
-        self.word.store(word, Release);
+        if cfg!(keel_loom) {
+            // Loom can order a contender's swap after a store that the swap did not read.
+            self.word.swap(word, Release);
+        } else {
+            self.word.store(word, Release);
+        }
     }
 }

@@ -46,7 +46,7 @@ impl Directory {
         self.threads.get(thread)
     }
 
-    /// For the thread whose number is `thread`. `None` if there is no memory.
+    /// For the holder of the number `thread`. `None` if there is no memory.
     pub(super) fn get_or_add(&self, thread: usize) -> Option<&ThreadData> {
         self.get(thread).or_else(|| {
             (self.listings.iter()).try_for_each(|listing| listing.make_room(thread))?;

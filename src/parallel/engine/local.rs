@@ -7,7 +7,7 @@ use super::descriptor::Descriptor;
 use super::group::Group;
 use super::scope::{Nesting, Scope};
 use super::sync::{
-    const_thread_local, current_cpu, give_back_number, now, occupy_cpu, take_number,
+    const_thread_local, current_cpu, give_back_number, now, occupy_cpu, run_at_exit, take_number,
 };
 use super::thread_data::ThreadData;
 use crate::parallel::policy::{Clock, Load};
@@ -114,9 +114,21 @@ impl Local {
     #[inline]
     pub(super) fn number(&self) -> Option<usize> {
         if self.number.get().is_none() {
-            self.number.set(take_number(&GIVE_BACK_NUMBER));
+            take_number()
+                .into_iter()
+                .for_each(|number| self.adopt(number));
         }
         self.number.get()
+    }
+
+    /// Makes a number that has been taken this thread's own, unless it has one.
+    #[cold]
+    pub(super) fn adopt(&self, number: usize) {
+        if self.number.get().is_some() {
+            return give_back_number(number);
+        }
+        run_at_exit(&GIVE_BACK_NUMBER);
+        self.number.set(Some(number));
     }
 
     /// Null, or the thread's data in `scheduler`.

@@ -16,7 +16,7 @@ use super::member::{Member, Source, State};
 use super::pages::Pages;
 use super::roster::Roster;
 use super::sync::{Acquire, AtomicBool, AtomicU64, AtomicUsize, Relaxed, Release, SeqCst};
-use super::sync::{fence, now};
+use super::sync::{fence, give_back_number, now, take_number};
 use super::table::Table;
 use super::thread_data::ThreadData;
 use crate::parallel::policy::{FAN_OUT, Rules, SLICE, THREAD_TURNOVER, crowded_until};
@@ -40,10 +40,12 @@ pub(crate) type Spawn = Box<dyn Fn(Life) -> bool + Send + Sync>;
 pub(crate) struct Life {
     pub(crate) role: Role,
     scheduler: Arc<Scheduler>,
+    number: usize,
 }
 
 impl Life {
     pub(crate) fn run(self) {
+        with_local(|local| local.adopt(self.number));
         (self.scheduler.thread_main)(&self.scheduler, self.role);
     }
 }
@@ -255,7 +257,19 @@ impl Scheduler {
 
     pub(super) fn spawn(&self, role: Role) -> bool {
         let scheduler = self.me.upgrade().expect("the caller holds a reference");
-        let has_started = (self.spawn)(Life { role, scheduler });
+        // Here, so that a pool's own threads never lack their data.
+        let has_started = take_number().is_some_and(|number| {
+            let has_started = self.directory.get_or_add(number).is_some()
+                && (self.spawn)(Life {
+                    role,
+                    scheduler,
+                    number,
+                });
+            if !has_started {
+                give_back_number(number);
+            }
+            has_started
+        });
         with_local(|local| match (has_started, role) {
             (true, Role::Worker(_)) => {}
             (true, _) => self.counts(local).spare_threads.add(1),

@@ -24,8 +24,10 @@ mod imp {
     pub(crate) use crate::sys::affinity::{current_cpu, current_thread as thread_id, leave_cpu};
     pub(crate) use crate::sys::clock::{cpu_time_of, now, usage};
     pub(crate) use crate::sys::occupancy::occupy_cpu;
-    pub(crate) use crate::sys::thread_number::give_back as give_back_number;
-    use crate::sys::{ExitHook, clock::Nanos, futex, thread_number};
+    pub(crate) use crate::sys::thread_number::{
+        give_back as give_back_number, take as take_number,
+    };
+    use crate::sys::{ExitHook, clock::Nanos, futex};
 
     /// Reading the clock takes about as long as one poll, and would delay an answer by that much.
     pub(crate) const POLLS_PER_CLOCK_READ: u32 = 8;
@@ -47,10 +49,8 @@ mod imp {
         }
     }
 
-    /// A number for the calling thread, which `at_exit` is to give back.
-    pub(crate) fn take_number(at_exit: &'static ExitHook) -> Option<usize> {
-        at_exit.arm();
-        thread_number::take()
+    pub(crate) fn run_at_exit(hook: &'static ExitHook) {
+        hook.arm();
     }
 
     /// Lets a thread that was preempted in a short step finish it. Yielding alone would never let
@@ -146,7 +146,9 @@ mod imp {
         0
     }
 
-    pub(crate) fn take_number(_at_exit: &'static ExitHook) -> Option<usize> {
+    pub(crate) fn run_at_exit(_hook: &'static ExitHook) {}
+
+    pub(crate) fn take_number() -> Option<usize> {
         Some(NEXT_NUMBER.replace(NEXT_NUMBER.get() + 1))
     }
 

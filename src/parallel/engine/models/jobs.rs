@@ -28,7 +28,7 @@ fn a_job_runs_once_whether_its_waiter_or_a_worker_gets_it() {
         let runs: [Arc<Plain>; 2] = Default::default();
         let jobs = (runs.clone()).map(|count| submit(pool, move || count.bump()));
         for (job, count) in jobs.iter().zip(runs) {
-            pool.wait_for_job(job.progress());
+            pool.wait_for_job(job.progress()).unwrap();
             assert_eq!(count.get(), 1);
         }
     });

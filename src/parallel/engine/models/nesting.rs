@@ -52,7 +52,7 @@ fn a_waiter_helps_with_a_launch_in_its_job() {
             tasks_run_together(&shared, 2);
         });
         began.wait();
-        pool.wait_for_job(job.progress());
+        pool.wait_for_job(job.progress()).unwrap();
     });
 }
 
@@ -67,7 +67,7 @@ fn a_waiter_leaves_the_launch_in_the_workers_next_job_alone() {
                 assert_ne!(loom::thread::current().id(), waiter)
             });
         });
-        pool.wait_for_job(first.progress());
+        pool.wait_for_job(first.progress()).unwrap();
     });
 }
 

@@ -26,7 +26,9 @@ impl<'a> Worker<'a> {
     fn look_for_group_jobs(&mut self, priority: Priority) -> bool {
         let scheduler = self.scheduler;
         let Some((victim, end)) = self.choose_victim(priority) else {
-            self.note_unseen_jobs(priority);
+            if scheduler.rules.spins() {
+                self.note_unseen_jobs(priority);
+            }
             return false;
         };
         self.pushes_seen[priority as usize] = None;
@@ -93,6 +95,9 @@ impl<'a> Worker<'a> {
     /// A job that its submitter gets to within a hand-off's time is better left to it.
     fn is_worth_stealing(&mut self, mut victim: Victim<'_>) -> bool {
         let rules = &self.scheduler.rules;
+        if !rules.spins() {
+            return true;
+        }
         if !self.is_eager {
             delay(self.pace.job_delay(false), || victim.is_gone());
         }
