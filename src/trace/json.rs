@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::{fmt, process};
 
+use v_jsonescape::escape_fmt;
+
 use super::event::{Entry, Event, Kind, Packed};
 use super::recorder::Rings;
 use super::ring::SLOTS;
@@ -96,9 +98,7 @@ impl<W: Write> Trace<W> {
 
     fn name(&mut self, of: &str, thread: ThreadId, name: &ThreadName) -> io::Result<()> {
         self.begin(of, "M", thread)?;
-        self.out.write_all(br#""args":{"name":"#)?;
-        serde_json::to_writer(&mut self.out, &name.text())?;
-        self.out.write_all(b"}}")
+        write!(self.out, r#""args":{{"name":{}}}}}"#, Quoted(&name.text()))
     }
 
     /// A viewer shows this on the timeline, where `otherData` would be missed.
@@ -111,13 +111,21 @@ impl<W: Write> Trace<W> {
     }
 
     fn begin(&mut self, name: &str, phase: &str, thread: ThreadId) -> io::Result<()> {
-        self.out.write_all(b"\n{\"name\":")?;
-        serde_json::to_writer(&mut self.out, name)?;
+        write!(self.out, "\n{{\"name\":{}", Quoted(name))?;
         let process = self.process;
         write!(
             self.out,
             r#","ph":"{phase}","pid":{process},"tid":{thread},"#
         )
+    }
+}
+
+/// A JSON string, written without allocating.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", escape_fmt(self.0))
     }
 }
 
@@ -127,5 +135,20 @@ struct Micros(Nanos);
 impl fmt::Display for Micros {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Quoted;
+
+    proptest! {
+        #[test]
+        fn any_text_is_read_back_unchanged(text in r#"[\x00-\x7f"\\é\u{2028}😀]{0,300}"#) {
+            let read: String = serde_json::from_str(&Quoted(&text).to_string()).unwrap();
+            prop_assert_eq!(read, text);
+        }
     }
 }
