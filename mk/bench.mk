@@ -16,11 +16,11 @@ PEER_VERSIONS = scripts/peer-versions $(NEWEST_DIR) $(VENV)
 
 POOL_BENCHES := $(OUT)/bench-pool $(OUT)/bench-points
 
-.PHONY: bench bench-scenarios bench-points bench-loops bench-model peer-packages
+.PHONY: bench bench-scenarios bench-points bench-graphs bench-loops bench-model peer-packages
 
-bench: bench-scenarios bench-points ## Compare the launch with seven other pools, in both ways below
+bench: bench-scenarios bench-points bench-graphs ## Compare Keel with other pools, in the three ways below
 
-bench-scenarios: all $(OUT)/bench-pool $(PEERS) ## Compare it in ten fixed scenarios; takes BENCH_ARGS
+bench-scenarios: all $(OUT)/bench-pool $(PEERS) ## Compare the launch with seven pools in ten scenarios; takes BENCH_ARGS
 	@$(PEER_VERSIONS) $(basename $(notdir $(PEERS)))
 	$(OUT)/bench-pool $(BENCH_ARGS) $(OUT)/libkeel_tvm.so $(PEERS)
 
@@ -28,16 +28,21 @@ bench-points: all $(OUT)/bench-points $(PEERS) ## Compare it at random workloads
 	@$(PEER_VERSIONS) $(basename $(notdir $(PEERS)))
 	$(OUT)/bench-points $(POINTS_ARGS) $(OUT)/libkeel_tvm.so $(PEERS)
 
+bench-graphs: $(OUT)/bench-graphs ## Compare task groups with oneTBB's on op graphs; takes GRAPHS_ARGS
+	@$(PEER_VERSIONS) onetbb
+	$(OUT)/bench-graphs $(GRAPHS_ARGS)
+
 bench-loops: $(OUT)/bench-loops ## Compare the loops with OpenMP's and oneTBB's
 	@$(PEER_VERSIONS) gomp onetbb
 	$(OUT)/bench-loops
 
+$(OUT)/bench-graphs: BENCH_FLAGS := $(NEWEST_TBB)
 $(OUT)/bench-loops: BENCH_FLAGS := -fopenmp $(NEWEST_TBB)
 # These load each library themselves, and must not have Keel in every child. A process has one
 # C++ runtime, and oneTBB needs conda-forge's.
 $(POOL_BENCHES): LINK_KEEL := -ldl $(NEWEST_LIBS)
 
-$(POOL_BENCHES) $(OUT)/bench-loops: $(NEWEST)
+$(POOL_BENCHES) $(OUT)/bench-graphs $(OUT)/bench-loops: $(NEWEST)
 $(patsubst %,$(PEER_DIR)/%.so,gomp llvm-omp onetbb): $(NEWEST)
 
 $(NEWEST):
