@@ -1,7 +1,9 @@
 """The ways in from C and C++ that docs/install.md gives."""
 
 import re
+import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -12,6 +14,15 @@ WARNINGS = "-Wall -Wextra -Werror"
 
 def cc(arguments):
     run("sh", "-c", f"cc -O2 {WARNINGS} -o program {arguments}")
+
+
+def build_cpp_example(name):
+    run(
+        "sh",
+        "-c",
+        f"c++ -std=c++17 -O2 {WARNINGS} -o program cpp/{name}.cc $(pkg-config --cflags --libs keel)"
+        " -Wl,-rpath,$(pkg-config --variable=libdir keel)",
+    )
 
 
 def cmake(source, *options):
@@ -38,6 +49,29 @@ def test_pkg_config(prefix):
     )
     assert "libkeel" in needed("program")
     assert_agrees_on_three_threads("./program")
+
+
+@pytest.mark.parametrize("prefix", ["installed"], indirect=True)
+def test_the_op_graph_example(prefix):
+    build_cpp_example("op_graph")
+    assert_agrees_on_three_threads("./program")
+    jobs = re.findall(r"jobs_on_\w+ +(\d+)", run("./program"))
+    assert sum(map(int, jobs)) == 7
+
+
+@pytest.mark.parametrize("prefix", ["installed"], indirect=True)
+def test_the_uneven_example_and_its_picture(prefix):
+    build_cpp_example("uneven")
+    outputs = [
+        run("env", f"KEEL_TRACE={schedule}.json", "./program", schedule)
+        for schedule in ["static", "dynamic"]
+    ]
+    assert all(re.search(r"launches +40\b", output) for output in outputs)
+    before, after = (re.search(r"last output: (\S+)", output)[1] for output in outputs)
+    assert before == after
+    script = ROOT / "benches/timeline.py"
+    picture = run(sys.executable, script, "Before", "static.json", "After", "dynamic.json")
+    assert {"Before", "After", "project", "attend"} <= set(ElementTree.XML(picture).itertext())
 
 
 def test_static_linking(prefix):
