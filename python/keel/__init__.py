@@ -4,6 +4,7 @@ from keel import allocator as allocator
 from keel import device as device
 from keel import graph as graph
 from keel import topology as topology
+from keel._counters import Counters as Counters
 from keel._native import Error as Error
 from keel._native import Status as Status
 from keel._native import __version__ as __version__
@@ -19,6 +20,7 @@ from keel.pool import Placement as Placement
 from keel.pool import Pool as Pool
 from keel.pool import WaitPolicy as WaitPolicy
 from keel.pool import configure as configure
+from keel.pool import counters as counters
 from keel.pool import describe as describe
 from keel.pool import get_process_thread_limit as get_process_thread_limit
 from keel.pool import get_thread_limit as get_thread_limit

@@ -4,6 +4,7 @@ import contextlib
 import enum
 from collections.abc import Iterator, Sequence
 
+from keel._counters import Counters, read_counters
 from keel._native import Handle, c_text, check, ffi, lib, output_of, take_text
 
 
@@ -58,6 +59,10 @@ class Pool(Handle):
         """How many threads a launch can use, counting its caller."""
         return int(lib.keel_pool_num_threads(self._pointer))
 
+    def counters(self) -> Counters:
+        """What it has done so far. A forked child counts from zero."""
+        return read_counters(self._pointer)
+
     @contextlib.contextmanager
     def as_current(self) -> Iterator[None]:
         """Makes it the calling thread's current pool, for TVM's kernels too, inside a `with`."""
@@ -73,6 +78,11 @@ def describe(pool: Pool | None = None) -> str:
     """How many threads `pool`, or the current pool, has, why, and where they run."""
     pointer = ffi.NULL if pool is None else pool._pointer
     return take_text(output_of("char *", lib.keel_pool_describe, pointer))
+
+
+def counters(pool: Pool | None = None) -> Counters:
+    """What `pool`, or the current pool, has done so far."""
+    return read_counters(ffi.NULL if pool is None else pool._pointer)
 
 
 def num_threads() -> int:
