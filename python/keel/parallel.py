@@ -6,19 +6,17 @@ pointer, an address or a contiguous buffer. An exception in a Python body reache
 `label` names the work in the trace that `KEEL_TRACE` asks for.
 """
 
-import ctypes
 import enum
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
+from keel._bodies import check_python_body, data_pointer, native_pointer
 from keel._native import Relay, c_text, check, ffi, lib
 from keel._signals import with_callers_mask
 from keel.pool import Pool
 
 T = TypeVar("T")
-# The base of every ctypes function pointer, which has no public name.
-_CTYPES_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]
 
 
 class Schedule(enum.IntEnum):
@@ -128,8 +126,8 @@ def parallel_reduce(
     In Python, `fold(begin, end)` gives a part's value and `combine(left, right)` joins two. For
     native functions `identity` is a writable buffer, which receives the result and is returned.
     """
-    is_native = _native_pointer(fold) is not None
-    if is_native != (_native_pointer(combine) is not None):
+    is_native = native_pointer(fold) is not None
+    if is_native != (native_pointer(combine) is not None):
         raise TypeError("fold and combine must both be native, or both be Python callables")
     parts: dict[int, T] = {}
 
@@ -170,29 +168,7 @@ class _Call(Relay):
         self, ctype: str, body: object, data: object, trampoline: Callable[..., int]
     ) -> tuple[Any, Any]:
         """The function and data to give to C. A Python body is reached through `trampoline`."""
-        if (native := _native_pointer(body)) is not None:
-            return ffi.cast(ctype, native), _data_pointer(data)
-        if not callable(body):
-            raise TypeError(f"the body must be callable, not {type(body).__name__}")
-        if data is not None:
-            raise TypeError("data is for a native body; a Python one can use a closure")
+        if (native := native_pointer(body)) is not None:
+            return ffi.cast(ctype, native), data_pointer(data)
+        check_python_body(body, data)
         return self.callback(ctype, with_callers_mask(trampoline)), ffi.NULL
-
-
-def _native_pointer(function: Any) -> Any:
-    if isinstance(function, ffi.CData):
-        return function
-    # A numba cfunc has a ctypes twin.
-    function = getattr(function, "ctypes", function)
-    if isinstance(function, _CTYPES_FUNCTION):
-        return ctypes.cast(cast(Any, function), ctypes.c_void_p).value or 0
-    return None
-
-
-def _data_pointer(data: object) -> Any:
-    if isinstance(data, ctypes.c_void_p | ctypes._Pointer):
-        # These are buffers too, but of the pointer and not of what it points to.
-        data = ctypes.cast(data, ctypes.c_void_p).value
-    if data is None or isinstance(data, int | ffi.CData):
-        return ffi.cast("void *", 0 if data is None else data)
-    return ffi.from_buffer(data)
