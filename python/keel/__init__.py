@@ -10,6 +10,9 @@ from keel._native import Status as Status
 from keel._native import __version__ as __version__
 from keel.config import Config as Config
 from keel.config import unset as unset
+from keel.executor import Executor as Executor
+from keel.group import Priority as Priority
+from keel.group import TaskGroup as TaskGroup
 from keel.parallel import Schedule as Schedule
 from keel.parallel import Task as Task
 from keel.parallel import launch as launch

@@ -7,25 +7,37 @@ no fork handlers. `signal.pthread_sigmask` would do, but takes longer than a sma
 import ctypes
 import threading
 from collections.abc import Callable
+from typing import Any
 
 _SIG_SETMASK = 2
 _Mask = ctypes.c_ulong * (128 // ctypes.sizeof(ctypes.c_ulong))
 _pthread_sigmask = ctypes.PyDLL(None).pthread_sigmask
 
 
+def current_mask() -> Any:
+    """The calling thread's mask."""
+    mask = _Mask()
+    _pthread_sigmask(_SIG_SETMASK, None, mask)
+    return mask
+
+
+def call_with_mask(mask: Any, function: Callable[..., int], *args: object) -> int:
+    """Calls `function(*args)` with `mask`, and then restores the thread's own."""
+    own = _Mask()
+    _pthread_sigmask(_SIG_SETMASK, mask, own)
+    try:
+        return function(*args)
+    finally:
+        _pthread_sigmask(_SIG_SETMASK, own, None)
+
+
 def with_callers_mask(function: Callable[..., int]) -> Callable[..., int]:
     """Wraps `function` to run, on any thread, with the mask that the calling thread has now."""
-    caller, mask = threading.get_ident(), _Mask()
-    _pthread_sigmask(_SIG_SETMASK, None, mask)
+    caller, mask = threading.get_ident(), current_mask()
 
     def run(*args: object) -> int:
         if threading.get_ident() == caller:
             return function(*args)
-        own = _Mask()
-        _pthread_sigmask(_SIG_SETMASK, mask, own)
-        try:
-            return function(*args)
-        finally:
-            _pthread_sigmask(_SIG_SETMASK, own, None)
+        return call_with_mask(mask, function, *args)
 
     return run

@@ -1,8 +1,10 @@
 """Pools, and the calling thread's choice of pool and thread limit."""
 
+import _thread
 import contextlib
 import enum
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from keel._counters import Counters, read_counters
 from keel._native import Handle, c_text, check, ffi, lib, output_of, take_text
@@ -25,6 +27,13 @@ class WaitPolicy(enum.IntEnum):
     ADAPTIVE = lib.KEEL_WAIT_ADAPTIVE
     ACTIVE = lib.KEEL_WAIT_ACTIVE
     PASSIVE = lib.KEEL_WAIT_PASSIVE
+
+
+def _free(pool: Any) -> None:
+    # A job can drop the last reference to its pool, which cannot be freed from inside.
+    if lib.keel_pool_free(pool) == lib.KEEL_ERROR_STATE:
+        with contextlib.suppress(RuntimeError):
+            _thread.start_new_thread(lib.keel_pool_free, (pool,))
 
 
 class Pool(Handle):
@@ -52,7 +61,7 @@ class Pool(Handle):
             "name": ffi.new("char[]", c_text(name, "name")),
         }
         options = ffi.new("keel_pool_options *", fields)
-        super().__init__(output_of("keel_pool *", lib.keel_pool_new, options), lib.keel_pool_free)
+        super().__init__(output_of("keel_pool *", lib.keel_pool_new, options), _free)
 
     @property
     def num_threads(self) -> int:

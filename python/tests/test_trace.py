@@ -57,3 +57,14 @@ def test_a_label_is_checked_without_tracing_too():
         keel.launch(id, label=3)
     with pytest.raises(keel.Error, match="label has a NUL at byte 1"):
         keel.launch(id, label="a\0b")
+
+
+def test_jobs_take_a_label(tmp_path):
+    program = """
+with keel.TaskGroup() as group:
+    group.run(keel.launch, id, label="group")
+keel.Executor(label="executor").submit(keel.launch, id).result()
+"""
+    result = run_traced(tmp_path / "t.json", program)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert launches(tmp_path / "t.json") == ["group", "executor"]

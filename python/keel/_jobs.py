@@ -1,0 +1,191 @@
+"""The process's unfinished jobs: how C reaches them, and what an exit or a fork does to them.
+
+C knows a job by its key. A thread that enters a finalising interpreter is ended on the spot, which
+aborts the process, so the interpreter waits until `_jobs` is empty. Deleting the key is therefore
+the last thing that a callback does: no other thread can take the GIL before it has returned.
+
+Nothing here takes a lock, since a finaliser, a signal handler or a fork can come at any point.
+"""
+
+import abc
+import atexit
+import contextlib
+import contextvars
+import enum
+import itertools
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from keel._native import Error, Status, check, ffi, lib
+from keel._signals import call_with_mask, current_mask
+
+
+class _Phase(enum.IntEnum):
+    RUNNING = enum.auto()
+    # The main thread has ended, and other threads may go on.
+    ENDING = enum.auto()
+    # Only jobs may add jobs.
+    CLOSING = enum.auto()
+    CLOSED = enum.auto()
+
+
+class _Exiting(Error, RuntimeError):
+    """Also a `RuntimeError`, which is what users of an executor expect."""
+
+
+class _Thread(threading.local):
+    # The jobs that the thread is in, innermost last.
+    running: tuple["Job", ...] = ()
+
+
+_phase = _Phase.RUNNING
+_keys = itertools.count(1)
+_jobs: dict[int, "Job"] = {}
+_parents_jobs: list["Job"] = []
+_thread = _Thread()
+
+
+class Job(abc.ABC):
+    """A job that runs with its maker's signal mask, in a copy of its maker's context."""
+
+    def __init__(self) -> None:
+        self.key = next(_keys)
+        self._mask = current_mask()
+        self._context: Any = contextvars.copy_context()
+        # It stems from a thread that outlived the main one, and that may never stop adding jobs.
+        self.is_late: bool = _phase > _Phase.RUNNING and (
+            _thread.running[-1].is_late if _thread.running else True
+        )
+
+    @abc.abstractmethod
+    def call(self) -> int:
+        """Does the work, and returns the code for C."""
+
+    @abc.abstractmethod
+    def fail(self, error: BaseException) -> int:
+        """Passes on an exception, and returns the code for C."""
+
+    @abc.abstractmethod
+    def lose(self) -> None:
+        """Called in a forked child, where the job will never end."""
+
+    def enlist(self) -> None:
+        """Counts the job as unfinished, just before it is queued."""
+        _jobs[self.key] = self
+
+    def release(self) -> None:
+        """Drops all that the job refers to, run or not. An interrupt can have it called twice."""
+        self._context = None
+
+    def queue(self, function: Callable[..., int], *args: object) -> None:
+        """Hands the job to C by calling `function(*args)`, or releases it."""
+        statuses: list[int] = []
+        try:
+            self.enlist()
+            if _phase >= _Phase.CLOSING and (
+                _phase is _Phase.CLOSED or not lib.keel_parallel_in_task()
+            ):
+                raise _Exiting(
+                    Status.STATE, "no job can be added, since the interpreter is exiting"
+                )
+            # No interrupt can come between this call and the record of its result.
+            statuses.extend(itertools.starmap(function, [args]))
+            check(statuses[0])
+        finally:
+            if statuses != [lib.KEEL_OK]:
+                _jobs.pop(self.key, None)
+                self.release()
+
+    def run(self) -> int:
+        outer = _thread.running
+        try:
+            _thread.running = (*outer, self)
+            return call_with_mask(self._mask, self._context.run, self.call)
+        finally:
+            _thread.running = outer
+
+    def is_on_this_thread(self) -> bool:
+        return self in _thread.running
+
+
+def _callback(ctype: str, *, releases: bool) -> Any:
+    # The main thread can be interrupted anywhere in a callback, even before its first line.
+    def recover(_: object, error: BaseException, traceback: Any) -> int | None:
+        key = int(ffi.cast("uintptr_t", traceback.tb_frame.f_locals["data"]))
+        code = _jobs[key].fail(error)
+        if not releases:
+            return code
+        _jobs.pop(key).release()
+        return None
+
+    return ffi.callback(ctype, onerror=recover)
+
+
+def _run_in_group(_: object, data: Any) -> int:
+    return _jobs[int(ffi.cast("uintptr_t", data))].run()
+
+
+def _release(data: Any) -> None:
+    key = int(ffi.cast("uintptr_t", data))
+    _jobs[key].release()
+    del _jobs[key]
+
+
+def _run_and_release(data: Any) -> int:
+    key = int(ffi.cast("uintptr_t", data))
+    _jobs[key].run()
+    _jobs[key].release()
+    del _jobs[key]
+    return 0
+
+
+RUN_IN_GROUP = _callback("keel_group_function", releases=False)(_run_in_group)
+RELEASE = _callback("keel_release", releases=True)(_release)
+RUN_AND_RELEASE = _callback("keel_job_function", releases=True)(_run_and_release)
+
+
+def _finish(phase: _Phase) -> None:
+    global _phase
+    _phase = max(_phase, phase)
+    while awaited := [
+        key for key, job in _jobs.copy().items() if phase > _Phase.ENDING or not job.is_late
+    ]:
+        for key in awaited:
+            # Polled, because a job cannot wake anybody after its last step.
+            while key in _jobs:
+                time.sleep(0.002)
+
+
+def _finish_for_good() -> None:
+    try:
+        _finish(_Phase.CLOSING)
+        _finish(_Phase.CLOSED)
+    except BaseException as error:
+        # A signal's handler wants the process to end, and finalising under a job would abort it.
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            code = error.code if isinstance(error, SystemExit) else None
+            os._exit(code if isinstance(code, int) else 130)
+
+
+def _lose_jobs() -> None:
+    lost = list(_jobs.values())
+    _jobs.clear()
+    # Releasing them would run finalisers, such as a temporary folder's, on what the parent uses.
+    _parents_jobs.extend(lost)
+    for job in lost:
+        job.lose()
+
+
+# The standard executor's hook. It comes before every `atexit` handler, and `multiprocessing`'s
+# children run it too. It is refused once the main thread has ended.
+with contextlib.suppress(RuntimeError):
+    threading._register_atexit(_finish, _Phase.ENDING)  # type: ignore[attr-defined]
+atexit.register(_finish_for_good)
+os.register_at_fork(after_in_child=_lose_jobs)
