@@ -251,7 +251,7 @@ typedef struct keel_counters {
   uint64_t narrowed_by_task_count;
   // Launches whose caller ran a worker's task because it got there first. The tasks were too
   // short to share, or the worker had lost its CPU.
-  uint64_t missed_too_short;
+  uint64_t missed_worker_late;
   // Launches whose caller ran a worker's task because the worker had other work.
   uint64_t missed_worker_busy;
   // Launches whose caller ran a worker's task because the worker had not woken yet.
@@ -273,7 +273,8 @@ typedef struct keel_counters {
   uint64_t spin_ns;
   // Nanoseconds for which workers stood back from launches because their CPUs were wanted.
   uint64_t stand_back_ns;
-  // Nanoseconds for which other threads and processes had the CPUs of the pool's threads.
+  // Nanoseconds for which other threads and processes had the CPUs of the pool's threads. It is
+  // a lower bound, since a thread looks only between tasks and in long waits.
   uint64_t preempted_ns;
   // Threads that were started beyond the pool's size, for barriers and for stuck jobs.
   uint64_t spare_threads;

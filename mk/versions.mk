@@ -6,7 +6,9 @@ PYTHON_oldest := 3.11
 PYTHON_newest := 3.14
 # `make test-tvm` has the oldest TVM.
 TESTS_oldest := python/tests/test_numpy.py
-TESTS_newest := $(TESTS_oldest) tests/tvm
+# Groups and the executor rely on some of CPython's private names.
+TESTS_newest := $(TESTS_oldest) tests/tvm \
+  $(patsubst %,python/tests/test_%.py,group executor jobs_in_a_host)
 
 .PHONY: test-versions test-oldest test-newest
 

@@ -9,7 +9,7 @@ namespace {
 int Nothing(int, Env) { return 0; }
 
 uint64_t Missed(const keel_counters& counters) {
-  return counters.missed_too_short + counters.missed_worker_busy + counters.missed_worker_asleep +
+  return counters.missed_worker_late + counters.missed_worker_busy + counters.missed_worker_asleep +
          counters.missed_worker_stood_back + counters.missed_worker_absent;
 }
 
@@ -79,6 +79,13 @@ CHILD_TEST(Counters, SayWhyAWorkerMissedALaunch) {
     return counters.missed_worker_asleep > 0 && counters.wake_ups > 0;
   });
   EXPECT_EQ(pool.counters().spin_ns, 0u);
+
+  Flag may_start{false};
+  options.on_thread_start = [&](int) { Await(may_start); };
+  const keel::Pool slow(options);
+  EXPECT_OK(LaunchOn(slow.get(), 2, Nothing));
+  may_start = true;
+  EXPECT_EQ(slow.counters().missed_worker_absent, 1u);
 
   threads_allowed = 0;
   const keel::Pool refused(2);

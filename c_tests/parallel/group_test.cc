@@ -116,6 +116,12 @@ CHILD_TEST(Groups, GetTheReserveWhenEveryTaskWaitsForOneOfTheirJobs) {
 CHILD_TEST(Groups, RunOnTheirWaiterIfNoWorkerCanStart) {
   threads_allowed = 0;
   EXPECT_EQ(Fibonacci(10), 55);
+  keel::Pool pool(2);
+  TaskGroup group(pool);
+  bool ran = false;
+  group.run([&] { ran = true; });
+  pool.close();
+  EXPECT_TRUE(ran);
   EXPECT_EQ(threads_started, 0);
 }
 

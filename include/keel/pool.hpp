@@ -1,6 +1,7 @@
 // Pools, the choice of where work runs, and submitted jobs.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <iterator>
@@ -53,7 +54,9 @@ struct Counters : keel_counters {
     uint64_t values[2][sizeof(keel_counters) / sizeof(uint64_t)];
     std::memcpy(values[0], &later, sizeof values[0]);
     std::memcpy(values[1], &earlier, sizeof values[1]);
-    for (size_t at = 1; at < std::size(values[0]); ++at) values[0][at] -= values[1][at];
+    for (size_t at = 1; at < std::size(values[0]); ++at) {
+      values[0][at] -= std::min(values[0][at], values[1][at]);
+    }
     std::memcpy(static_cast<keel_counters*>(&later), values[0], sizeof values[0]);
     return later;
   }

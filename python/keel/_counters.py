@@ -19,7 +19,7 @@ class Counters:
     tasks_on_workers: int = 0
     narrowed_by_limit: int = 0
     narrowed_by_task_count: int = 0
-    missed_too_short: int = 0
+    missed_worker_late: int = 0
     missed_worker_busy: int = 0
     missed_worker_asleep: int = 0
     missed_worker_stood_back: int = 0

@@ -1,4 +1,4 @@
-//! Parallel launches, barriers, loops and jobs, and the pools that run them.
+//! Parallel launches, barriers, loops, jobs and task groups, and the pools that run them.
 //!
 //! ```
 //! use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

@@ -83,6 +83,7 @@ impl Pool {
                 self.0.spec.name
             ));
         }
+        with_thread(ThreadState::note_float_mode);
         self.0.wait_for_jobs();
         Ok(())
     }

@@ -14,7 +14,9 @@ fn a_library_that_depends_on_the_crate_has_no_soname_and_keeps_its_allocator() {
          [dependencies]\nkeel = {{ path = {:?}, default-features = false }}\n[workspace]\n",
         source("")
     );
+    // A dependency such as serde_json would leave the type of `[]` ambiguous.
     let code = "#[global_allocator] static OWN: std::alloc::System = std::alloc::System;\n\
+                pub fn is_none(cpus: Vec<u32>) -> bool { cpus == [] }\n\
                 #[unsafe(no_mangle)] extern \"C\" fn threads() -> usize { keel::parallel::max_concurrency() }";
     fs::write(folder.join("Cargo.toml"), manifest).unwrap();
     fs::write(folder.join("src/lib.rs"), code).unwrap();

@@ -27,7 +27,7 @@ pub struct keel_counters {
     pub narrowed_by_task_count: u64,
     /// Launches whose caller ran a worker's task because it got there first. The tasks were too
     /// short to share, or the worker had lost its CPU.
-    pub missed_too_short: u64,
+    pub missed_worker_late: u64,
     /// Launches whose caller ran a worker's task because the worker had other work.
     pub missed_worker_busy: u64,
     /// Launches whose caller ran a worker's task because the worker had not woken yet.
@@ -49,7 +49,8 @@ pub struct keel_counters {
     pub spin_ns: u64,
     /// Nanoseconds for which workers stood back from launches because their CPUs were wanted.
     pub stand_back_ns: u64,
-    /// Nanoseconds for which other threads and processes had the CPUs of the pool's threads.
+    /// Nanoseconds for which other threads and processes had the CPUs of the pool's threads. It is
+    /// a lower bound, since a thread looks only between tasks and in long waits.
     pub preempted_ns: u64,
     /// Threads that were started beyond the pool's size, for barriers and for stuck jobs.
     pub spare_threads: u64,

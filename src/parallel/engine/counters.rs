@@ -62,7 +62,7 @@ counters! {
     narrowed_by_task_count,
     /// Launches whose caller ran a worker's task because it got there first. The tasks were too
     /// short to share, or the worker had lost its CPU.
-    missed_too_short,
+    missed_worker_late,
     /// Launches whose caller ran a worker's task because the worker had other work.
     missed_worker_busy,
     /// Launches whose caller ran a worker's task because the worker had not woken yet.
@@ -84,7 +84,8 @@ counters! {
     spin_ns,
     /// Nanoseconds for which workers stood back from launches because their CPUs were wanted.
     stand_back_ns,
-    /// Nanoseconds for which other threads and processes had the CPUs of the pool's threads.
+    /// Nanoseconds for which other threads and processes had the CPUs of the pool's threads. It is
+    /// a lower bound, since a thread looks only between tasks and in long waits.
     preempted_ns,
     /// Threads that were started beyond the pool's size, for barriers and for stuck jobs.
     spare_threads,

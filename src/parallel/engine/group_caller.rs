@@ -1,5 +1,6 @@
 //! What a thread does to open a group, give it a job, wait for it and close it.
 
+use super::buckets::End;
 use super::deque::Deque;
 use super::group::{Group, Priority, Stop};
 use super::group_job::{GroupJob, QueuedJob};
@@ -148,6 +149,22 @@ impl Scheduler {
         Helper::of_group(self, local, group).wait(|| group.is_idle(), || {});
         move_to(before);
         Ok(group.take_stop())
+    }
+
+    /// Waits until no job is queued or running.
+    pub(crate) fn wait_for_jobs(&self) {
+        // Groups take jobs even if the system has refused every worker.
+        let next = || {
+            let mut victims = (Priority::MOST_URGENT_FIRST.into_iter())
+                .flat_map(|it| self.directory.victims(it, 0));
+            victims.find_map(|victim| victim.deque.take(End::Oldest))
+        };
+        while !self.has_worker()
+            && let Some(job) = next()
+        {
+            with_local(|local| run_jobs(self, local, &mut Some(job), Taker::Helper, || true));
+        }
+        self.sleep_until_idle();
     }
 
     /// For a thread in `here` that has just made it the parent of `awaited`.

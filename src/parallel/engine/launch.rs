@@ -83,10 +83,12 @@ impl<'a> Launch<'a> {
             }
         } else if worker.is_asleep() {
             &counts.missed_worker_asleep
-        } else if worker.is_standing_back.load(Relaxed) {
-            &counts.missed_worker_stood_back
+        } else if worker.is_present.load(Relaxed) {
+            &counts.missed_worker_late
+        } else if worker.thread_id() == 0 {
+            &counts.missed_worker_absent
         } else {
-            &counts.missed_too_short
+            &counts.missed_worker_stood_back
         }
     }
 

@@ -80,14 +80,15 @@ pub(super) struct Member {
     mailbox: AtomicPtr<Descriptor>,
     /// The thread sleeps on this.
     pub(super) signal: Signal,
-    /// For the counters.
-    pub(super) is_standing_back: AtomicBool,
+    /// Its thread has started, and is not standing back. This is for the counters.
+    pub(super) is_present: AtomicBool,
     thread_id: AtomicI32,
 }
 
 impl Member {
     /// A worker calls this as it starts.
-    pub(super) fn note_thread_id(&self) {
+    pub(super) fn note_start(&self) {
+        self.is_present.store(true, Relaxed);
         self.thread_id.store(thread_id(), Relaxed);
     }
 

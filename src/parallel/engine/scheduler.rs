@@ -128,8 +128,8 @@ impl Scheduler {
         self.me.clone()
     }
 
-    /// Waits until no job is queued or running.
-    pub(crate) fn wait_for_jobs(&self) {
+    /// Waits until no job is queued or running, and runs none.
+    pub(super) fn sleep_until_idle(&self) {
         // The sum changes if any group has been given a job meanwhile.
         let wait_for_groups =
             || (self.groups.iter().map(Group::sleep_until_idle)).fold(0, u64::wrapping_add);
@@ -228,9 +228,11 @@ impl Scheduler {
     /// Returns whether there is any worker to run a job.
     pub(super) fn start_workers_for_jobs(&self) -> bool {
         self.start_workers();
-        let has_thread = |worker: &Member| worker.steady_state() != State::Absent;
-        self.start_worker(self.workers.len() - 1)
-            || self.workers.iter().any(|worker| has_thread(worker))
+        self.start_worker(self.workers.len() - 1) || self.has_worker()
+    }
+
+    pub(super) fn has_worker(&self) -> bool {
+        (self.workers.iter()).any(|worker| worker.steady_state() != State::Absent)
     }
 
     /// For groups, whose waiters can run the jobs if the system refuses every worker.
@@ -371,7 +373,7 @@ impl Scheduler {
     /// groups by its own timer.
     #[inline]
     fn nappers_for_jobs(&self) -> usize {
-        (self.workers.len() - usize::from(!self.jobs.has_queued())).max(1)
+        self.workers.len() - usize::from(self.rules.has_stand_in() && !self.jobs.has_queued())
     }
 
     #[inline(never)]

@@ -14,6 +14,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[cfg(not(keel_loom))]
 mod imp {
     pub(crate) use std::hint::spin_loop;
+    use std::sync::atomic::Ordering::SeqCst;
     pub(crate) use std::sync::atomic::{
         AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence,
     };
@@ -43,9 +44,9 @@ mod imp {
     #[inline(always)]
     pub(crate) fn fence_after_rmw() {
         if cfg!(target_arch = "x86_64") {
-            std::sync::atomic::compiler_fence(super::SeqCst);
+            std::sync::atomic::compiler_fence(SeqCst);
         } else {
-            fence(super::SeqCst);
+            fence(SeqCst);
         }
     }
 
@@ -98,7 +99,7 @@ mod imp {
 #[cfg(keel_loom)]
 mod imp {
     use std::cell::Cell;
-    use std::sync::atomic::Ordering::Relaxed;
+    use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
     pub(crate) use loom::cell::UnsafeCell;
     pub(crate) use loom::hint::spin_loop;
@@ -135,7 +136,7 @@ mod imp {
     }
 
     pub(crate) fn fence_after_rmw() {
-        fence(super::SeqCst);
+        fence(SeqCst);
     }
 
     pub(crate) fn thread_id() -> ThreadId {

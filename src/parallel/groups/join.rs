@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::scope::{GroupOptions, scope_with};
+use super::borrowed::scope_with;
+use super::scope::GroupOptions;
 
 /// Calls both closures, at the same time if a thread of the current pool is free, and returns their
 /// results. `left` runs on the calling thread. If either panics the other still runs, and the

@@ -1,13 +1,14 @@
-//! A group as its jobs see it, and groups whose jobs borrow from their caller.
+//! A group as its users and its jobs see it.
 
 use std::any::Any;
 use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::{fmt, ptr};
+use std::ptr;
 
 use super::binding::{Binding, Place};
-use crate::error::{Error, Result, error};
+use super::error::GroupError;
+use crate::error::{Result, error};
 use crate::parallel::context::{Bequest, with_thread};
 use crate::parallel::engine::{Group, GroupJob, Priority, Stop};
 use crate::parallel::job::LARGEST_INLINE;
@@ -27,36 +28,6 @@ pub struct GroupOptions<'a> {
     pub priority: Priority,
 }
 
-/// Why not all of a group's jobs ran to a good end.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum GroupError<E> {
-    /// The call itself failed.
-    Refused(Error),
-    /// The error of the first job that failed.
-    Failed(E),
-    /// The group was cancelled, and no job failed.
-    Cancelled,
-}
-
-impl<E> From<Error> for GroupError<E> {
-    fn from(refusal: Error) -> Self {
-        Self::Refused(refusal)
-    }
-}
-
-impl<E: fmt::Display> fmt::Display for GroupError<E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refused(cause) => cause.fmt(f),
-            Self::Failed(error) => write!(f, "a job failed: {error}"),
-            Self::Cancelled => f.write_str("the group was cancelled"),
-        }
-    }
-}
-
-impl<E: fmt::Debug + fmt::Display> std::error::Error for GroupError<E> {}
-
 /// A group whose jobs may borrow whatever outlives `'scope`, and may fail with an `E`.
 ///
 /// Jobs see their submitter's floating-point mode, config overrides and thread limit. A failure, a
@@ -69,7 +40,7 @@ pub struct Scope<'scope, E = Infallible> {
     keeps: Option<Pool>,
     /// The task or job that the group is nested in, or null. It is only compared.
     nested_in: *const (),
-    _is_invariant: PhantomData<fn(&'scope (), E) -> (&'scope (), E)>,
+    _is_invariant: PhantomData<*mut (&'scope (), E)>,
 }
 
 // SAFETY: the pool is `Sync`, and errors reach other threads only where `E` is `Send`.
@@ -144,8 +115,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         if size_of_val(&job) <= LARGEST_INLINE {
             self.queue_or_run(label, job);
         } else {
-            let job: Box<dyn FnOnce(&Self) -> Result<(), E> + Send + 'scope> = Box::new(job);
-            self.queue_or_run(label, job);
+            self.queue_or_run(label, Box::new(job) as Box<dyn FnOnce(&Self) -> _ + Send>);
         }
     }
 
@@ -322,7 +292,7 @@ where
         let label = bequest.label;
         let body = move || {
             let _span = runs.then(|| trace::span(Kind::Job, label));
-            let body = move || runs.then(|| run(data, scope)).unwrap_or(Ok(()));
+            let body = move || if runs { run(data, scope) } else { Ok(()) };
             let failure: Box<dyn Any + Send> = match catch_unwind(AssertUnwindSafe(body)) {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => Box::new(error),
@@ -331,76 +301,5 @@ where
             contain(|| group.stop(Stop::Failed(failure)));
         };
         contain(|| with_thread(|thread| thread.run_job(scope.pool, scope.id(), bequest, body)));
-    }
-}
-
-/// Calls `body` with a new group on the current pool, and waits for all of the group's jobs. So the
-/// jobs may borrow from the caller. A panic in `body` or in a job drops the jobs that have not
-/// started, and is resumed once the others have ended.
-///
-/// ```
-/// let (mut left, mut right) = (0, 0);
-/// keel::parallel::scope(|scope| {
-///     scope.spawn(|_| left = 1);
-///     scope.spawn(|_| right = 2);
-/// });
-/// assert_eq!(left + right, 3);
-/// ```
-///
-/// A job cannot borrow what ends before the scope does:
-///
-/// ```compile_fail,E0373
-/// keel::parallel::scope(|scope| {
-///     let local = 1;
-///     scope.spawn(|_| println!("{local}"));
-/// });
-/// ```
-///
-/// # Panics
-/// Also if there is no memory for the group; [`scope_with`] returns an error then.
-#[inline]
-pub fn scope<'scope, R>(body: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    let mut result = None;
-    match scope_with(GroupOptions::default(), |scope| result = Some(body(scope))) {
-        Err(GroupError::Refused(cause)) => panic!("{cause}"),
-        _ => result.expect("the body has returned"),
-    }
-}
-
-/// [`scope`] with options, for jobs that can fail.
-///
-/// ```
-/// use keel::parallel::{GroupError, GroupOptions, Priority, scope_with};
-///
-/// let mut options = GroupOptions::default();
-/// options.priority = Priority::High;
-/// let outcome = scope_with(options, |scope| scope.try_spawn(|_| Err("no input")));
-/// assert!(matches!(outcome, Err(GroupError::Failed("no input"))));
-/// ```
-#[inline]
-pub fn scope_with<'scope, E: Send + 'static, R>(
-    options: GroupOptions<'_>,
-    body: impl FnOnce(&Scope<'scope, E>) -> R,
-) -> Result<R, GroupError<E>> {
-    // SAFETY: it stays here, and is waited for below whatever `body` does.
-    let scope = unsafe { Scope::open(options, Extent::Call) }.ok_or_else(memory::shortage)?;
-    match catch_unwind(AssertUnwindSafe(|| body(&scope))) {
-        Ok(result) => scope.wait_to_the_end().map(|()| result),
-        Err(panic) => {
-            scope.cancel();
-            contain(|| drop(scope.wait_to_the_end()));
-            resume_unwind(panic)
-        }
-    }
-}
-
-impl<E: Send + 'static> Scope<'_, E> {
-    /// [`wait`](Self::wait) for the thread that made the group, whose stack the jobs borrow. Other
-    /// threads' misuse can close a circle through this wait, but theirs are refused as well.
-    #[inline]
-    fn wait_to_the_end(&self) -> Result<(), GroupError<E>> {
-        self.wait().inspect_err(|_| {
-            (self.binding.existing_place()).inspect(|place| _ = place.group().sleep_until_idle());
-        })
     }
 }

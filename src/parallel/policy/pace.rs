@@ -93,6 +93,13 @@ impl Pace {
         }
     }
 
+    /// Whether to take a job that is less urgent than its latest work. More of that often follows
+    /// after a join, and would then have to do without this worker for the whole job.
+    #[inline]
+    pub(crate) fn takes_less_urgent_work(&self, now: Nanos) -> bool {
+        now - self.worked_at >= PAYBACK * HANDOFF || !self.rules.spins()
+    }
+
     /// Whether a worker that `began` on a run of jobs may go straight on to the next. In the end it
     /// has to look at launches and single jobs, which are as urgent.
     #[inline]

@@ -21,6 +21,13 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    /// Whether the last worker leaves the jobs of groups to their waiters while it can. A pool's
+    /// only worker does so only if there is no second CPU for it.
+    #[inline]
+    pub(crate) fn has_stand_in(&self) -> bool {
+        self.threads > 1 || self.cpus == 1
+    }
+
     #[inline]
     pub(crate) fn spins(&self) -> bool {
         self.policy != WaitPolicy::Passive

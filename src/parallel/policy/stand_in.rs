@@ -24,7 +24,8 @@ pub(crate) struct StandIn {
     stalled: Nanos,
     /// For how long no group has been used.
     quiet: Nanos,
-    is_over: bool,
+    /// There is work, and a CPU for it.
+    has_room: bool,
 }
 
 impl StandIn {
@@ -34,31 +35,26 @@ impl StandIn {
             nap: 0,
             stalled: 0,
             quiet: 0,
-            is_over: false,
+            has_room: false,
         }
     }
 
-    /// How long to nap next, if at all. A caller that has not waited is none of the pool's threads,
-    /// so it matters only if there is no CPU for it.
+    /// How long to nap next, if at all.
     pub(crate) fn nap(&mut self, caller_has_waited: bool) -> Option<Nanos> {
         let Rules { threads, cpus, .. } = self.rules;
+        // A caller that does not wait is none of the pool's threads, and may have another CPU.
+        self.has_room |= !caller_has_waited && threads < cpus;
+        // Busy threads may be spinning until a queued job has run. Or they are in long jobs, if the
+        // pool has other workers.
+        let patience = if threads > 1 { PAYBACK * TICK } else { TICK };
         // A job that is late by a tick is no later than one whose worker was preempted.
         self.nap = (2 * self.nap).clamp(self.shortest_nap(), TICK);
-        (!self.is_over && (caller_has_waited || threads >= cpus)).then_some(self.nap)
+        // While groups are in use it naps on, since waking it would cost a submitter a system call.
+        (!self.has_room && self.stalled < patience && self.quiet < TICK).then_some(self.nap)
     }
 
-    /// Until when the worker can go by the verdict of these naps, which have ended `now`.
-    pub(crate) fn has_room_until(&self, now: Nanos) -> Nanos {
-        now + TICK.max(PAYBACK * self.shortest_nap())
-    }
-
-    /// A census costs a system call for each thread.
-    fn shortest_nap(&self) -> Nanos {
-        (PAYBACK * HANDOFF * self.rules.threads as Nanos).clamp(WAKE_UP, TICK)
-    }
-
-    /// A nap has ended. The pool `has_work` if it has any that this worker could take, and `is_in_use`
-    /// if a group was used during the nap.
+    /// A nap has ended. The pool `has_work` if it has any that this worker could take, and
+    /// `is_in_use` if a group was used during the nap.
     pub(crate) fn napped(
         &mut self,
         before: Census,
@@ -66,7 +62,8 @@ impl StandIn {
         has_work: bool,
         is_in_use: bool,
     ) {
-        let time = after.time - before.time;
+        // The clock may stand still.
+        let time = (after.time - before.time).max(self.nap);
         let cpus = self.rules.threads.min(self.rules.cpus) as Nanos;
         let idle_time =
             (cpus * time).saturating_sub(after.cpu_time.saturating_sub(before.cpu_time));
@@ -77,12 +74,16 @@ impl StandIn {
         } else {
             self.quiet + time
         };
-        self.is_over = if has_work {
-            // Busy threads may be spinning until a queued job has run.
-            idle_time > time / 2 || self.stalled > PAYBACK * TICK
-        } else {
-            // Asleep, it would cost the next submitter a system call.
-            self.quiet >= TICK
-        };
+        self.has_room = has_work && idle_time > time / 2;
+    }
+
+    /// Until when the worker need not nap again, now that these naps have ended.
+    pub(crate) fn has_room_until(&self, now: Nanos) -> Nanos {
+        now + Nanos::from(self.has_room) * TICK.max(PAYBACK * self.shortest_nap())
+    }
+
+    /// A census costs a system call for each thread.
+    fn shortest_nap(&self) -> Nanos {
+        (PAYBACK * HANDOFF * self.rules.threads as Nanos).clamp(WAKE_UP, TICK)
     }
 }

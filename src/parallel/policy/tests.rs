@@ -507,3 +507,123 @@ mod handoffs {
         assert_eq!((rests[0], rests[19]), (0, PAYBACK * HANDOFF));
     }
 }
+
+mod groups {
+    use super::*;
+    use crate::parallel::policy::{Backlog, Census, StandIn, Theft};
+
+    fn rules(threads: usize, cpus: usize) -> Rules {
+        let policy = WaitPolicy::Adaptive;
+        Rules {
+            policy,
+            threads,
+            cpus,
+        }
+    }
+
+    /// The stand-in's naps, at most 100, while the others keep `busy` quarters of a CPU busy.
+    fn naps(
+        rules: Rules,
+        busy: u64,
+        takes_jobs: bool,
+        has_work: bool,
+        is_in_use: bool,
+    ) -> (Vec<Nanos>, bool) {
+        let (mut stand_in, mut naps) = (StandIn::new(rules), Vec::new());
+        let mut census = Census {
+            time: 0,
+            cpu_time: 0,
+            jobs_taken: 0,
+        };
+        while naps.len() < 100
+            && let Some(nap) = stand_in.nap(true)
+        {
+            let before = census;
+            census.time += nap;
+            census.cpu_time += nap * busy / 4;
+            census.jobs_taken += u64::from(takes_jobs);
+            stand_in.napped(before, census, has_work, is_in_use);
+            naps.push(nap);
+        }
+        (naps, stand_in.has_room_until(0) > 0)
+    }
+
+    #[test]
+    fn the_stand_in_naps_while_the_cpus_are_busy_and_comes_once_one_idles() {
+        for (threads, cpus) in [(2, 2), (2, 64), (16, 2), (256, 256)] {
+            let full = 4 * threads.min(cpus) as u64;
+            let (long, _) = naps(rules(threads, cpus), full - 1, true, true, true);
+            assert_eq!((long.len(), long[99]), (100, TICK));
+            let (short, has_room) = naps(rules(threads, cpus), full - 4, true, true, true);
+            assert_eq!((short.len(), has_room), (1, true));
+        }
+    }
+
+    #[test]
+    fn the_stand_in_takes_one_turn_if_busy_threads_take_no_job() {
+        for (threads, patience) in [(1, TICK), (2, PAYBACK * TICK)] {
+            let (naps, has_room) = naps(
+                rules(threads, threads),
+                4 * threads as u64,
+                false,
+                true,
+                false,
+            );
+            assert!((patience..=patience + TICK).contains(&naps.iter().sum()) && !has_room);
+        }
+    }
+
+    #[test]
+    fn the_stand_in_sleeps_only_once_groups_have_gone_quiet() {
+        assert_eq!(naps(rules(2, 2), 0, false, false, true).0.len(), 100);
+        let (naps, has_room) = naps(rules(2, 2), 8, false, false, false);
+        assert!((TICK..2 * TICK).contains(&naps.iter().sum()) && !has_room);
+    }
+
+    #[test]
+    fn a_submitter_that_does_not_wait_gets_every_worker_if_it_has_a_cpu_of_its_own() {
+        assert_eq!(StandIn::new(rules(2, 3)).nap(false), None);
+        assert_eq!(StandIn::new(rules(2, 2)).nap(false), Some(WAKE_UP));
+    }
+
+    #[test]
+    fn forks_earn_credit_that_a_chains_links_neither_use_nor_lose() {
+        let (mut theft, rules) = (Theft::default(), &rules(2, 2));
+        let delays = |theft: &Theft| [true, false].map(|is_fresh| theft.delay(rules, is_fresh));
+        theft.won(true);
+        assert_eq!(delays(&theft), [HANDOFF, HANDOFF]);
+        theft.won(false);
+        let looks_away = [(); 3].map(|()| theft.missed(rules, true));
+        assert_eq!(
+            (looks_away, delays(&theft)),
+            ([0, HANDOFF, 2 * HANDOFF], [HANDOFF, 0])
+        );
+        theft.missed(rules, false);
+        assert_eq!(delays(&theft), [HANDOFF, HANDOFF]);
+    }
+
+    #[test]
+    fn less_urgent_work_waits_only_for_a_moment() {
+        let mut pace = Pace::new(rules(2, 2), 0, 0);
+        pace.work_ended(0, SLICE, false);
+        assert!(!pace.takes_less_urgent_work(SLICE + HANDOFF));
+        assert!(pace.takes_less_urgent_work(SLICE + PAYBACK * HANDOFF));
+    }
+
+    #[test]
+    fn a_submitter_pauses_only_while_a_long_backlog_shrinks_quickly() {
+        let pauses: Vec<_> = (0..100_000)
+            .filter(|&queued| Backlog::of(queued).is_some())
+            .collect();
+        assert!(pauses[0] > 10_000 && pauses.len() < 20);
+        let again = |taken: usize| {
+            Backlog::of(pauses[0])
+                .unwrap()
+                .pauses_again(pauses[0] - taken)
+        };
+        assert_eq!(
+            [0, 100, 1000, pauses[0] - 100].map(again),
+            [false, false, true, false]
+        );
+    }
+}

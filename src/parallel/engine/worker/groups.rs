@@ -19,6 +19,7 @@ impl<'a> Worker<'a> {
     pub(super) fn run_group_jobs(&mut self, priority: Priority) -> bool {
         self.scheduler.directory.may_have_job_of(priority)
             && self.now >= self.blind_to_jobs_until
+            && (priority >= self.last_priority || self.pace.takes_less_urgent_work(self.now))
             && self.look_for_group_jobs(priority)
     }
 
@@ -60,7 +61,7 @@ impl<'a> Worker<'a> {
             }
             running.fetch_sub(1, Relaxed);
         });
-        self.has_stood_in = true;
+        (self.last_priority, self.has_stood_in) = (priority, true);
         true
     }
 

@@ -62,7 +62,7 @@ impl Worker<'_> {
     fn make_room_for_submitter(&mut self) {
         let (scheduler, jobs, me) = (self.scheduler, &self.scheduler.jobs, self.me);
         let submitter = jobs.submitter();
-        let stands_in = self.stands_in();
+        let stands_in = self.index > 0 && self.is_last();
         if submitter.rank != self.local.rank.get() && (submitter.rank > 0 || !stands_in) {
             self.step_aside(submitter.cpu);
         }

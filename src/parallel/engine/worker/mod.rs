@@ -18,7 +18,7 @@ use crate::parallel::policy::Pause;
 
 pub(super) fn run(scheduler: &Scheduler, index: usize, local: &Local) {
     scheduler.workers[index].change(State::Starting, scheduler.first_state(index));
-    scheduler.workers[index].note_thread_id();
+    scheduler.workers[index].note_start();
     local.rank.set(index as u16 + 1);
     let mut worker = Worker::new(scheduler, index, local);
     loop {

@@ -30,12 +30,12 @@ impl Worker<'_> {
             self.follow_nothing();
         }
         scheduler.napping.insert(index);
-        me.is_standing_back.store(true, Relaxed);
+        me.is_present.store(false, Relaxed);
         let is_wanted = || !scheduler.napping.contains(index) || self.is_called_away();
         asleep(self.local, scheduler, Rest::StandBack, || {
             me.signal.sleep_unless(is_wanted, Some(time))
         });
-        me.is_standing_back.store(false, Relaxed);
+        me.is_present.store(true, Relaxed);
         scheduler.napping.remove(index);
         self.woke();
         self.pace.napped(self.now);
@@ -65,7 +65,6 @@ impl Worker<'_> {
         self.following = me.close_mailbox();
         scheduler.asleep.remove(index);
         self.woke();
-        self.has_room_until = 0;
     }
 
     fn is_called_away(&self) -> bool {

@@ -13,7 +13,7 @@ impl Worker<'_> {
     pub(super) fn stand_back_for_callers(&mut self) {
         let scheduler = self.scheduler;
         if self.stands_in()
-            && (self.now >= self.has_room_until || self.local.is_in_the_way.get())
+            && self.now >= self.has_room_until
             && (scheduler.activity.has_news() || scheduler.directory.has_job())
         {
             self.nap_while_cpus_are_busy();

@@ -4,6 +4,7 @@ use std::mem;
 
 use crate::parallel::engine::activity::Caller;
 use crate::parallel::engine::descriptor::Descriptor;
+use crate::parallel::engine::group::Priority;
 use crate::parallel::engine::lane::Ticket;
 use crate::parallel::engine::local::Local;
 use crate::parallel::engine::member::{Member, Source, State};
@@ -30,6 +31,8 @@ pub(super) struct Worker<'a> {
     pub(super) blind_to_jobs_until: Nanos,
     /// For each priority, what the deques' counts of pushes came to when it last found no job.
     pub(super) pushes_seen: [Option<u64>; 3],
+    /// That of its latest work.
+    pub(super) last_priority: Priority,
     /// The thread whose deque had its turn last.
     pub(super) last_victim: usize,
     /// For the last worker: the latest caller of groups, and until when a CPU is known to be free.
@@ -74,6 +77,7 @@ impl<'a> Worker<'a> {
             blind_until: 0,
             blind_to_jobs_until: 0,
             pushes_seen: [None; 3],
+            last_priority: Priority::Low,
             last_victim: 0,
             caller: None,
             has_room_until: 0,
@@ -141,10 +145,10 @@ impl<'a> Worker<'a> {
         self.index + 1 == self.scheduler.workers.len()
     }
 
-    /// Whether it is the worker that launches do not need, in a pool that has others.
+    /// Whether it has the place of the groups' waiters.
     #[inline]
     pub(super) fn stands_in(&self) -> bool {
-        self.index > 0 && self.is_last()
+        self.is_last() && self.scheduler.rules.has_stand_in()
     }
 
     /// For the last worker. With it on call, any other that has run a job is free for launches.
@@ -196,6 +200,7 @@ impl<'a> Worker<'a> {
         let began = self.now;
         self.read_clock();
         self.pace.work_ended(began, self.now, had_barrier);
+        self.last_priority = Priority::Normal;
     }
 
     /// Tells the policy whether the worker has had a teammate's CPU.
