@@ -73,6 +73,9 @@ class Job(abc.ABC):
     def lose(self) -> None:
         """Called in a forked child, where the job will never end."""
 
+    def rescue(self) -> None:  # noqa: B027
+        """Called at exit, to run the job if no worker ever will."""
+
     def enlist(self) -> None:
         """Counts the job as unfinished, just before it is queued."""
         _jobs[self.key] = self
@@ -156,7 +159,9 @@ def _finish(phase: _Phase) -> None:
     ]:
         for key in awaited:
             # Polled, because a job cannot wake anybody after its last step.
-            while key in _jobs:
+            while (job := _jobs.get(key)) is not None:
+                job.rescue()
+                del job
                 time.sleep(0.002)
 
 

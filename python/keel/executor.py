@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from keel._jobs import RUN_AND_RELEASE, Job
-from keel._native import Error, Status, c_text, check, ffi, lib, output_of, owned
-from keel.pool import Pool
+from keel._native import Error, Status, c_text, check, ffi, lib
+from keel.pool import Pool, _shared_pointer
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,12 +34,8 @@ class Executor(concurrent.futures.Executor):
 
     def __init__(self, pool: Pool | None = None, *, label: str | None = None) -> None:
         self._label = ffi.NULL if label is None else ffi.new("char[]", c_text(label, "label"))
-        if pool is None:
-            shared = output_of("keel_pool *", lib.keel_pool_get_current)
-        else:
-            shared = output_of("keel_pool *", lib.keel_pool_share, pool._pointer)
         # None once it is shut down.
-        self._shared = owned(shared, lib.keel_pool_free)
+        self._shared = _shared_pointer(pool)
         self._pool = pool
         self._unfinished: dict[int, _Call] = {}
 

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from keel._bodies import check_python_body, data_pointer, native_pointer
+from keel._counters import read_counters
 from keel._jobs import RELEASE, RUN_IN_GROUP, Job
 from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, owned
-from keel.pool import Pool
+from keel.pool import Pool, _shared_pointer
 
 # A few megabytes of jobs.
 _PACE_BACKLOG = 4096
@@ -142,6 +143,7 @@ class _Group:
         made = output_of(
             "keel_group *", lib.keel_group_new, ffi.new("keel_group_options *", fields)
         )
+        self._shared = _shared_pointer(pool)
         self.pointer = owned(made, lib.keel_group_free)
         # A pool that is collected waits for its jobs.
         self.pool = pool
@@ -154,6 +156,10 @@ class _Group:
         self.is_stopped = False
         self._failures: list[BaseException] = []
         self._turns: dict[int, threading.Lock] = {}
+
+    def may_lack_workers(self) -> bool:
+        """Whether the system has refused its pool a thread."""
+        return read_counters(self._shared).refused_threads > 0
 
     def let_workers_catch_up(self) -> None:
         """Slows a submitter of many short jobs, so that memory stays flat.
@@ -271,6 +277,11 @@ class _Job(Job):
         message = f"{type(error).__name__} was raised".encode()
         key = ffi.cast("void *", self.key)
         return int(lib.keel_group_fail(group.pointer, message, key, ffi.NULL))
+
+    def rescue(self) -> None:
+        if (group := self._group) is not None and group.may_lack_workers():
+            with contextlib.suppress(Error):
+                group.finish()
 
     def lose(self) -> None:
         if self._group is not None:

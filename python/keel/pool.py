@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from keel._counters import Counters, read_counters
-from keel._native import Handle, c_text, check, ffi, lib, output_of, take_text
+from keel._native import Handle, c_text, check, ffi, lib, output_of, owned, take_text
 
 
 class Placement(enum.IntEnum):
@@ -87,6 +87,12 @@ def describe(pool: Pool | None = None) -> str:
     """How many threads `pool`, or the current pool, has, why, and where they run."""
     pointer = ffi.NULL if pool is None else pool._pointer
     return take_text(output_of("char *", lib.keel_pool_describe, pointer))
+
+
+def _shared_pointer(pool: Pool | None) -> Any:
+    """A new reference to `pool`, or to the current pool, for the package's own use."""
+    pointer = ffi.NULL if pool is None else pool._pointer
+    return owned(output_of("keel_pool *", lib.keel_pool_share, pointer), _free)
 
 
 def counters(pool: Pool | None = None) -> Counters:

@@ -175,3 +175,16 @@ go.set()
     lines = run(program)
     assert lines[:-2] == [*["True", "True", "True", "child's job", "True 7", "unwaited"] * 2, "0 0"]
     assert sorted(lines[-2:]) == ["callback", "parent's job"]
+
+
+def test_an_exit_runs_a_groups_jobs_if_the_system_refuses_every_worker():
+    program = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (1 << 30, resource.RLIM_INFINITY))
+pool = keel.Pool(2, stack_size=1 << 30)
+with pool.as_current():
+    group = keel.TaskGroup()
+    group.run(say, "job")
+    say("end")
+"""
+    assert run(program) == ["end", "job"]
