@@ -39,6 +39,29 @@ long MappedBytes() {
   return pages * getpagesize();
 }
 
+// Passive, so that the waiter is sure to sleep while the job lasts.
+void Group() {
+  keel::PoolOptions options;
+  options.num_threads = 1;
+  options.wait_policy = keel::WaitPolicy::kPassive;
+  const keel::Pool pool(options);
+  keel::TaskGroup group(pool);
+  std::atomic<bool> has_started{false};
+  const auto op = [&, waiter = getpid()] {
+    has_started = true;
+    for (std::string state; state != "S"; usleep(1000)) {
+      std::ifstream("/proc/self/task/" + std::to_string(waiter) + "/stat") >> state >> state >>
+          state;
+    }
+    group.run([] { Mark(""); });
+  };
+  group.run(op, "op \"\xff");
+  while (!has_started) sched_yield();
+  group.wait();
+  group.cancel();
+  group.run([] {}, "dropped");
+}
+
 void Work() {
   keel::launch(3, [](keel::Task task) { task.barrier(); });
   keel::parallel_for(
@@ -179,6 +202,7 @@ void NoMemory() {
 int main(int, char** arguments) {
   const std::map<std::string_view, void (*)()> scenarios = {
       {"work", Work},
+      {"group", Group},
       {"odd-labels", OddLabels},
       {"flood", Flood},
       {"many-threads", ManyThreads},

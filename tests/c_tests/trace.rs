@@ -132,6 +132,7 @@ fn launches_tasks_and_jobs_have_their_labels_counts_and_threads() {
     assert_eq!(trace.names("job"), ["outer", "outer"]);
     let labelled = ["loop", "loop", "outer", "outer", "inner"];
     assert_eq!(trace.names("task")[3..8], labelled);
+    assert!(!trace.of("barrier").is_empty());
     assert_eq!(trace.dropped(), 0);
 
     let (launch, mut tasks) = (trace.of("launch")[0], trace.of("task")[..3].to_vec());
@@ -152,6 +153,17 @@ fn launches_tasks_and_jobs_have_their_labels_counts_and_threads() {
     let threads: BTreeSet<_> = tasks.iter().map(|task| trace.thread_of(task)).collect();
     let workers = threads.iter().filter(|name| name.starts_with("keel-"));
     assert_eq!(workers.count(), 2, "{threads:?}");
+}
+
+#[test]
+fn a_groups_jobs_pass_on_their_label_and_its_waiter_shows_as_asleep_in_a_wait() {
+    let trace = Folder::after("group").trace(FILE);
+    let label = "op \"\u{fffd}";
+    assert_eq!(trace.names("job"), [label, label]);
+    assert_eq!(trace.names("launch"), [label]);
+    let wait = trace.of("wait")[0];
+    assert_ne!(wait["tid"], trace.of("job")[0]["tid"]);
+    assert!(trace.of("sleep").iter().any(|it| it["tid"] == wait["tid"]));
 }
 
 #[test]
