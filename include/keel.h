@@ -234,6 +234,17 @@ typedef struct keel_group_options {
 // A group's job. It returns 0, or any other code to fail.
 typedef int (*keel_group_function)(struct keel_group *group, void *data);
 
+// An object that a failed job passes to its group's waiter, such as an exception.
+typedef struct keel_group_error {
+  // Says what `object` is, since a group can have jobs in several languages. Keel does not read
+  // it, and it must last as long as `object`.
+  const char *type_name;
+  // The object.
+  void *object;
+  // Frees the object. It may be NULL.
+  keel_release release;
+} keel_group_error;
+
 // What a pool has done in this process. Subtract two readings for what happened between them. A
 // launch is counted by the time that it returns, and a job by the time that it starts.
 typedef struct keel_counters {
@@ -964,16 +975,19 @@ keel_status keel_group_run_copy(struct keel_group *group,
 
 // Waits until the group has no unfinished job; the group can then be used again. Meanwhile the
 // thread runs the group's jobs and what is nested in them, and nothing else, so it may hold locks
-// that they do not need. Threads that wait at once take turns.
+// that they do not need.
 //
 // If a job has failed, the result is `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure` describes
 // the first failure as that of a task 0. `error` then gets what `keel_group_fail` was given, which
-// becomes yours, or NULL. Otherwise `was_cancelled` gets whether the group was cancelled. Either
-// output may be NULL.
+// becomes yours to release, or zeros. Otherwise `was_cancelled` gets whether the group was cancelled.
+// Either output may be NULL. Of several threads that wait at once, one gets the failure, and the
+// others hear that the group was cancelled.
 //
 // The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
 // A forked child drops the jobs that were unfinished at the fork, and gets that result once.
-keel_status keel_group_wait(struct keel_group *group, bool *was_cancelled, void **error);
+keel_status keel_group_wait(struct keel_group *group,
+                            bool *was_cancelled,
+                            struct keel_group_error *error);
 
 // Drops the jobs that have not started, and those that are queued before the next wait ends.
 // Running jobs go on, and can ask `keel_group_is_cancelled`. A job's failure does the same.
@@ -982,17 +996,16 @@ keel_status keel_group_cancel(struct keel_group *group);
 // Whether the group has been cancelled, or a job has failed, since the last wait ended.
 bool keel_group_is_cancelled(const struct keel_group *group);
 
-// `keel_fail` for a job that has an object to pass to the group's waiter, such as an exception:
-// write `return keel_group_fail(group, "why", error, release);`. If this is the group's first
-// failure, `keel_group_wait` hands `error` over. Otherwise, or if nobody takes it, `release` gets it.
+// `keel_fail` for a job that has an object to pass to the group's waiter: write
+// `return keel_group_fail(group, "why", &error);`. If this is the group's first failure,
+// `keel_group_wait` hands the object over. Otherwise, or if nobody takes it, Keel releases it.
 keel_status keel_group_fail(struct keel_group *group,
                             const char *message,
-                            void *error,
-                            keel_release release);
+                            const struct keel_group_error *error);
 
 // Waits for the group's jobs as `keel_group_wait` does, forgets their failure, and frees the group.
 // The jobs may go on using the handle until they end. One of them may make this call, which then
-// returns at once and leaves the rest to a worker.
+// returns at once, and the group goes when its last job has ended.
 void keel_group_free(struct keel_group *group);
 
 // Fills in `counters`, whose `size` you have set. Fields that this library lacks become 0. Other

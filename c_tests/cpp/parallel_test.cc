@@ -85,15 +85,11 @@ TEST(CppParallel, TheWrapperAllocatesNothing) {
   EXPECT_EQ(std::accumulate(large.begin(), large.end(), 0), keel::num_threads() + 63);
 }
 
-TEST(CppParallel, OptionsKeepTheirOwnCopyOfALabel) {
-  const auto before = AllocationCount();
-  keel::Options first = keel::Options().label("a label that is too long for a small string");
-  const keel::Options second = first;
-  first.label(nullptr);
-  EXPECT_EQ(AllocationCount(), before);
-  EXPECT_STREQ(first.get()->label, "");
-  EXPECT_STREQ(second.get()->label, "a label that is too long for a small string");
-  EXPECT_ERROR(first.label(std::string("a\0b", 3)), KEEL_ERROR_ARGUMENT, "NUL at byte 1");
+// A library that was built before there were labels exports methods for a smaller class.
+TEST(CppParallel, OptionsAreAPlainValueWithSymbolsOfTheirOwn) {
+  static_assert(std::is_trivially_copyable_v<keel::Options>);
+  EXPECT_STRNE(typeid(keel::Options).name(), "N4keel7OptionsE");
+  EXPECT_STREQ(keel::Options(keel::Options().label("op")).get()->label, "op");
 }
 
 TEST(CppPool, ScopesNestAndRestore) {

@@ -116,6 +116,8 @@ CHILD_TEST(Groups, GetTheReserveWhenEveryTaskWaitsForOneOfTheirJobs) {
 CHILD_TEST(Groups, RunOnTheirWaiterIfNoWorkerCanStart) {
   threads_allowed = 0;
   EXPECT_EQ(Fibonacci(10), 55);
+  for (int i = 0; i < 100; ++i) TaskGroup().run([] {});
+  EXPECT_LT(keel::Pool::current().counters().refused_threads, 50u);
   keel::Pool pool(2);
   TaskGroup group(pool);
   bool ran = false;
@@ -186,26 +188,31 @@ CHILD_TEST(GroupFailures, OneDropsTheQueuedJobsTellsTheRunningOnesAndOutranksLat
   });
   Await(started);
   ASSERT_OK(keel_group_run(group.get(), fail, nullptr, nullptr, nullptr));
-  void* error = &group;
+  keel_group_error error = {"", &group, free};
   EXPECT_FAILS(keel_group_wait(group.get(), nullptr, &error), KEEL_ERROR_CALLBACK, "first");
-  EXPECT_EQ(error, nullptr);
+  EXPECT_TRUE(!error.type_name && !error.object && !error.release);
   EXPECT_TRUE(dropped.runs == 0 && dropped.releases == 1);
 }
 
 CHILD_TEST(GroupFailures, AnObjectThatNobodyTakesIsReleased) {
   Counter releases{0};
   const auto fail = [](keel_group* group, void* releases) {
-    return keel_group_fail(group, "why", releases, [](void* it) { ++*static_cast<Counter*>(it); });
+    const keel_group_error error = {"counter", releases,
+                                    [](void* it) { ++*static_cast<Counter*>(it); }};
+    return keel_group_fail(group, "why", &error);
   };
   {
     TaskGroup group;
     ASSERT_OK(keel_group_run(group.get(), fail, &releases, nullptr, nullptr));
     EXPECT_FAILS(Wait(group), KEEL_ERROR_CALLBACK, "why");
     EXPECT_EQ(releases, 1);
+    // C++ does not take it for an exception of its own.
+    ASSERT_OK(keel_group_run(group.get(), fail, &releases, nullptr, nullptr));
+    EXPECT_THROW(group.wait(), keel::Error);
     ASSERT_OK(keel_group_run(group.get(), fail, &releases, nullptr, nullptr));
     Await([&] { return group.is_cancelled(); });
   }
-  EXPECT_EQ(releases, 2);
+  EXPECT_EQ(releases, 3);
   EXPECT_TRUE(TaskGroup().wait());
 }
 
@@ -372,20 +379,22 @@ CHILD_TEST(GroupWaiters, HelpWithLaunchesInTheirJobsAndCallersWithGroupsInTheirT
   done = true;
 }
 
-CHILD_TEST(GroupWaiters, TakeTurnsAndOneGetsTheFailure) {
+// Each waiter is in one of the jobs, so all have begun to wait before the failure.
+CHILD_TEST(GroupWaiters, AllHelpAndOneGetsTheFailure) {
+  const BusyWorkers busy;
   TaskGroup group;
-  Counter waiting{0}, failures{0};
-  Flag ended{false};
-  group.run([&] {
-    Await([&] { return waiting == 3; }), Linger(), ended = true;
+  Counter arrived{0}, failures{0}, cancellations{0};
+  const auto meet = [&] {
+    ++arrived, Await([&] { return arrived == 3; });
     throw 1;
-  });
+  };
+  group.run([&] { Linger(), group.run(meet), group.run(meet), meet(); });
   OnThreads(3, [&](int) {
-    ++waiting;
-    failures += Wait(group) == KEEL_ERROR_CALLBACK;
-    EXPECT_TRUE(ended);
+    bool was_cancelled = false;
+    failures += keel_group_wait(group.get(), &was_cancelled, nullptr) == KEEL_ERROR_CALLBACK;
+    cancellations += was_cancelled;
   });
-  EXPECT_EQ(failures, 1);
+  EXPECT_TRUE(failures == 1 && cancellations == 2);
 }
 
 CHILD_TEST(GroupMisuse, AWaitFromInsideIsRefusedAndLosesNothing) {
@@ -418,15 +427,20 @@ CHILD_TEST(GroupMisuse, AWaitFromInsideIsRefusedAndLosesNothing) {
 
 CHILD_TEST(GroupMisuse, WaitsThatFormACircleAreNotAllGranted) {
   const keel::Pool pool(2);
-  for (int round = 0; round < 20; ++round) {
+  for (int round = 0; round < 21; ++round) {
+    // None, one or both of the groups have an earlier waiter.
+    const int outsiders = round % 3;
     TaskGroup groups[2] = {TaskGroup(pool), TaskGroup(pool)};
     Counter started{0}, refusals{0}, ended{0};
     for (int i : {0, 1}) {
       groups[i].run([&, i] {
         ++started, Await([&] { return started == 2; });
+        if (outsiders) Linger();
         refusals += Wait(groups[1 - i]) == KEEL_ERROR_STATE, ++ended;
       });
     }
+    Await([&] { return started == 2; });
+    OnThreads(outsiders, [&](int i) { EXPECT_OK(Wait(groups[i])); });
     Await([&] { return ended == 2; });
     EXPECT_GE(refusals, 1);
   }
@@ -461,7 +475,7 @@ CHILD_TEST(GroupMisuse, BadArgumentsAreNamedAndReleaseNothing) {
   EXPECT_FAILS(fate.Queue(group), KEEL_ERROR_ARGUMENT, "group is NULL");
   EXPECT_FAILS(keel_group_wait(group, nullptr, nullptr), KEEL_ERROR_ARGUMENT, "group is NULL");
   EXPECT_FAILS(keel_group_cancel(group), KEEL_ERROR_ARGUMENT, "group is NULL");
-  EXPECT_FAILS(keel_group_fail(group, "", nullptr, nullptr), KEEL_ERROR_ARGUMENT, "group is NULL");
+  EXPECT_FAILS(keel_group_fail(group, "", nullptr), KEEL_ERROR_ARGUMENT, "group is NULL");
   EXPECT_FALSE(keel_group_is_cancelled(group));
   keel_group_free(group);
 
@@ -499,6 +513,30 @@ CHILD_TEST(GroupLifetimes, OneThatItsOwnJobFreesStillRunsTheRest) {
   Await([] { return ThreadsNamed("keel").empty(); });
 }
 
+CHILD_TEST(GroupLifetimes, OneThatItsOwnJobFreesKeepsNoFurtherWorker) {
+  Flag freed{false}, ran{false};
+  const keel::Pool pool(2);
+  auto* const orphan = new TaskGroup(pool);
+  orphan->run([&] { delete orphan, freed = true, Await(ran); });
+  Await(freed), Linger();
+  TaskGroup other(pool);
+  other.run([&] { ran = true; });
+  Await(ran);
+}
+
+// The worker that a push wakes can finish before the push does, as ThreadSanitizer would notice.
+CHILD_TEST(GroupLifetimes, AJobMayFreeTheLastReferenceToThePoolDuringItsPush) {
+  keel::PoolOptions options;
+  options.num_threads = 1;
+  options.wait_policy = keel::WaitPolicy::kPassive;
+  for (int round = 0; round < 30; ++round) {
+    TaskGroup* const group = new TaskGroup(keel::Pool(options));
+    group->run([] {}), group->wait();
+    group->run([group] { delete group; });
+    Await([] { return ThreadsNamed("keel").empty(); });
+  }
+}
+
 CHILD_TEST(GroupLifetimes, FreeingThePoolWaitsForJobsAndTheGroupKeepsItsWorkers) {
   Pool pool = NewPool(2);
   ASSERT_OK(keel_pool_set_current(pool.get(), nullptr));
@@ -522,13 +560,15 @@ CHILD_TEST(GroupLifetimes, FreeingThePoolWaitsForJobsAndTheGroupKeepsItsWorkers)
 }
 
 CHILD_TEST(GroupFork, AChildDropsUnfinishedJobsSaysSoOnceAndGoesOn) {
-  TaskGroup idle, unfinished, unused;
+  TaskGroup idle, unfinished, unused, stopped;
+  stopped.cancel();
   Fate queued;
   {
     const BusyWorkers busy;
     ASSERT_OK(queued.Queue(unfinished.get()));
     InChild([&] {
       EXPECT_FAILS(Wait(unfinished), KEEL_ERROR_STATE, "forked");
+      EXPECT_FAILS(Wait(stopped), KEEL_ERROR_STATE, "forked");
       for (TaskGroup* group : {&idle, &unfinished}) {
         Counter arrived{0};
         RunTogether(*group, 2, arrived);

@@ -287,7 +287,8 @@ inline const std::vector<Use> kAll = {
          const keel_status status = keel_group_wait(group, nullptr, nullptr);
          EXPECT_EQ(count, 200);
          keel_group_cancel(group);
-         keel_group_fail(group, "why", &count, Release);
+         const keel_group_error error = {"count", &count, Release};
+         keel_group_fail(group, "why", &error);
          return keel_group_free(group), status;
        });
        EXPECT_EQ(count, 201);

@@ -16,12 +16,12 @@
 
 namespace {
 
-keel::Options Labelled(std::string_view label) { return keel::Options().label(label); }
+keel::Options Labelled(const char* label) { return keel::Options().label(label); }
 
 void Nothing(keel::Task) {}
 
 // One launch and one task, on the calling thread.
-void Mark(std::string_view label) { keel::launch(1, Nothing, Labelled(label)); }
+void Mark(const std::string& label) { keel::launch(1, Nothing, Labelled(label.c_str())); }
 
 int Succeed(int, keel_parallel_env*, void*) { return 0; }
 

@@ -66,17 +66,12 @@ inline std::string take_text(char* text) {
   return text ? text : "";
 }
 
-// C would silently cut text at a NUL.
-inline void refuse_nul(std::string_view text, const char* what) {
+// Text to pass in. C would silently cut it at a NUL, so that is refused.
+inline std::string c_text(std::string_view text, const char* what) {
   if (const size_t at = text.find('\0'); at != text.npos) {
     throw Error(KEEL_ERROR_ARGUMENT,
                 std::string(what) + " has a NUL at byte " + std::to_string(at));
   }
-}
-
-// Text to pass in.
-inline std::string c_text(std::string_view text, const char* what) {
-  refuse_nul(text, what);
   return std::string(text);
 }
 

@@ -50,11 +50,13 @@ class TaskGroup {
   // returns false if the group was cancelled. Either way, the group can be used again.
   bool wait() {
     bool was_cancelled = false;
-    void* error = nullptr;
+    keel_group_error error{};
     const keel_status status = keel_group_wait(handle_, &was_cancelled, &error);
-    if (error) {
-      const std::unique_ptr<std::exception_ptr> thrown(static_cast<std::exception_ptr*>(error));
-      std::rethrow_exception(*thrown);
+    if (error.release) {
+      const std::unique_ptr<void, keel_release> owned(error.object, error.release);
+      if (owned && error.type_name && error.type_name == std::string_view(kThrown)) {
+        std::rethrow_exception(*static_cast<std::exception_ptr*>(error.object));
+      }
     }
     check(status);
     return !was_cancelled;
@@ -70,6 +72,8 @@ class TaskGroup {
   keel_group* get() const { return handle_; }
 
  private:
+  static constexpr const char* kThrown = "std::exception_ptr";
+
   TaskGroup(const keel_pool* pool, Priority priority) {
     keel_group_options options{};
     options.size = sizeof options;
@@ -87,7 +91,8 @@ class TaskGroup {
   // For a handler. Without memory, only the message reaches the waiter.
   static keel_status fail(keel_group* group, const char* message) noexcept {
     auto* const thrown = new (std::nothrow) std::exception_ptr(std::current_exception());
-    return keel_group_fail(group, message, thrown, destroy<std::exception_ptr>);
+    const keel_group_error error{kThrown, thrown, destroy<std::exception_ptr>};
+    return keel_group_fail(group, message, &error);
   }
 
   template <class Body>

@@ -193,37 +193,23 @@ enum class Schedule : keel_schedule {
 };
 
 // See keel_parallel_options. Setters chain: `Options().pool(pool).grain(64)`.
-class Options {
+// The tag keeps the loader from mixing this class's methods with those of an earlier, smaller one.
+class [[gnu::abi_tag("label")]] Options {
  public:
   Options() : raw_() { raw_.size = sizeof raw_; }
-  Options(const Options& other) noexcept { *this = other; }
-
-  Options& operator=(const Options& other) noexcept {
-    raw_ = other.raw_;
-    return raw_.label ? label(raw_.label) : *this;
-  }
 
   Options& pool(const Pool& pool) { return raw_.pool = pool.get(), *this; }
   Options& max_threads(int count) { return raw_.max_threads = count, *this; }
   Options& schedule(Schedule how) { return raw_.schedule = static_cast<keel_schedule>(how), *this; }
   Options& grain(int64_t items) { return raw_.grain = items, *this; }
 
-  // The work's name in the trace. It is copied, without allocating.
-  Options& label(std::string_view text) {
-    detail::refuse_nul(text, "the label");
-    const size_t length = text.size() < sizeof label_ ? text.size() : sizeof label_ - 1;
-    if (length != 0) std::memmove(label_, text.data(), length);
-    label_[length] = '\0';
-    return raw_.label = label_, *this;
-  }
-  Options& label(const char* text) { return label(std::string_view(text ? text : "")); }
+  // The work's name in the trace. The text is borrowed, as the pool is.
+  Options& label(const char* text) { return raw_.label = text, *this; }
 
   const keel_parallel_options* get() const { return &raw_; }
 
  private:
   keel_parallel_options raw_;
-  // One byte past the limit lets Keel cut between two characters.
-  char label_[KEEL_MAX_LABEL_BYTES + 2];
 };
 
 // A submitted job. Destroying it neither waits for the job nor cancels it. For a job that returns

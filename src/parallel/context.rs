@@ -232,6 +232,12 @@ impl ThreadState {
         self.frames().any(|frame| frame.group.get() == group)
     }
 
+    /// Whether the thread's innermost task or job is one of `pool`, which it then keeps alive.
+    #[inline]
+    pub(super) fn works_for(&self, pool: *const Shared) -> bool {
+        self.frame().is_some_and(|frame| frame.pool == pool)
+    }
+
     /// The task or job that the thread is in, or null. No other that is running has this address.
     #[inline]
     pub(super) fn innermost_work(&self) -> *const () {

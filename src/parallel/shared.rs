@@ -8,8 +8,8 @@ use super::environment;
 use super::policy::{Rules, WaitPolicy};
 use super::threads::{PoolOptions, ThreadSpec};
 use crate::sys::fork::PerProcess;
-use crate::sys::memory;
 use crate::sys::thread::ThreadGroup;
+use crate::sys::{cancellation, memory};
 use crate::topology::Plan;
 
 pub(super) struct Shared {
@@ -85,6 +85,8 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         if let Some(running) = self.running.get() {
+            // A quick call can turn out to hold the last reference, and a join is a cancellation point.
+            let _deferral = cancellation::defer();
             running.scheduler.close();
             // A job can hold the last reference. Its worker and the others then exit unwatched.
             if !self.spec.started_this_thread() {

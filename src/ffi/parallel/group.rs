@@ -65,6 +65,19 @@ pub struct keel_group_options {
     pub owner: *const c_void,
 }
 
+/// An object that a failed job passes to its group's waiter, such as an exception.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct keel_group_error {
+    /// Says what `object` is, since a group can have jobs in several languages. Keel does not read
+    /// it, and it must last as long as `object`.
+    pub type_name: *const c_char,
+    /// The object.
+    pub object: *mut c_void,
+    /// Frees the object. It may be NULL.
+    pub release: keel_release,
+}
+
 /// A pointer that is released when this is dropped.
 struct Owned {
     data: Shared,
@@ -91,7 +104,8 @@ impl Drop for Owned {
 
 struct Failure {
     cause: CallbackFailure,
-    error: Option<Owned>,
+    /// With the name of its type.
+    error: Option<(Owned, Shared)>,
 }
 
 fn priority(number: keel_priority) -> Result<Priority> {
@@ -225,12 +239,13 @@ unsafe fn call(
 
 /// Waits until the group has no unfinished job; the group can then be used again. Meanwhile the
 /// thread runs the group's jobs and what is nested in them, and nothing else, so it may hold locks
-/// that they do not need. Threads that wait at once take turns.
+/// that they do not need.
 ///
 /// If a job has failed, the result is `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure` describes
 /// the first failure as that of a task 0. `error` then gets what `keel_group_fail` was given, which
-/// becomes yours, or NULL. Otherwise `was_cancelled` gets whether the group was cancelled. Either
-/// output may be NULL.
+/// becomes yours to release, or zeros. Otherwise `was_cancelled` gets whether the group was cancelled.
+/// Either output may be NULL. Of several threads that wait at once, one gets the failure, and the
+/// others hear that the group was cancelled.
 ///
 /// The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
 /// A forked child drops the jobs that were unfinished at the fork, and gets that result once.
@@ -238,7 +253,7 @@ unsafe fn call(
 pub unsafe extern "C" fn keel_group_wait(
     group: *mut keel_group,
     was_cancelled: *mut bool,
-    error: *mut *mut c_void,
+    error: *mut keel_group_error,
 ) -> keel_status {
     guard_tasks(|| {
         // SAFETY: the caller's promise.
@@ -248,8 +263,21 @@ pub unsafe extern "C" fn keel_group_wait(
             Err(GroupError::Refused(cause)) => return Err(cause.into()),
             Err(GroupError::Failed(failure)) => {
                 if !error.is_null() {
+                    let (type_name, release) = (failure.error.as_ref())
+                        .map_or((ptr::null(), None), |(it, name)| {
+                            (name.get().cast_const().cast(), it.release)
+                        });
+                    let object = failure
+                        .error
+                        .map_or(ptr::null_mut(), |(it, _)| it.give_back());
                     // SAFETY: it is valid to write.
-                    unsafe { error.write(failure.error.map_or(ptr::null_mut(), Owned::give_back)) };
+                    unsafe {
+                        error.write(keel_group_error {
+                            type_name,
+                            object,
+                            release,
+                        })
+                    };
                 }
                 return Err(LaunchError::Task {
                     id: 0,
@@ -278,15 +306,14 @@ pub unsafe extern "C" fn keel_group_is_cancelled(group: *const keel_group) -> bo
     !group.is_null() && unsafe { keel_group::borrow(group) }.is_ok_and(Scope::is_cancelled)
 }
 
-/// `keel_fail` for a job that has an object to pass to the group's waiter, such as an exception:
-/// write `return keel_group_fail(group, "why", error, release);`. If this is the group's first
-/// failure, `keel_group_wait` hands `error` over. Otherwise, or if nobody takes it, `release` gets it.
+/// `keel_fail` for a job that has an object to pass to the group's waiter: write
+/// `return keel_group_fail(group, "why", &error);`. If this is the group's first failure,
+/// `keel_group_wait` hands the object over. Otherwise, or if nobody takes it, Keel releases it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_fail(
     group: *mut keel_group,
     message: *const c_char,
-    error: *mut c_void,
-    release: keel_release,
+    error: *const keel_group_error,
 ) -> keel_status {
     let status = guard(|| {
         // SAFETY: the caller's promise.
@@ -295,8 +322,13 @@ pub unsafe extern "C" fn keel_group_fail(
         let cause = call_back(|| unsafe { keel_fail(message) })
             .err()
             .unwrap_or_default();
-        let data = Shared(error);
-        let error = Some(Owned { data, release });
+        // SAFETY: as above.
+        let given = *unsafe { reference(error, "error") }?;
+        let (data, release) = (Shared(given.object), given.release);
+        let error = Some((
+            Owned { data, release },
+            Shared(given.type_name.cast_mut().cast()),
+        ));
         group.fail(Failure { cause, error });
         Ok(())
     });
@@ -309,7 +341,7 @@ pub unsafe extern "C" fn keel_group_fail(
 
 /// Waits for the group's jobs as `keel_group_wait` does, forgets their failure, and frees the group.
 /// The jobs may go on using the handle until they end. One of them may make this call, which then
-/// returns at once and leaves the rest to a worker.
+/// returns at once, and the group goes when its last job has ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_free(group: *mut keel_group) {
     guard_hot(|| {

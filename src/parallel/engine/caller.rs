@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::descriptor::{DRAFTED, Descriptor};
-use super::group_caller::WaitsForItself;
+use super::group_waiter::WaitsForItself;
 use super::help::Helper;
 use super::jobs::{Found, Job, Progress, Submitter};
 use super::lane::Ticket;

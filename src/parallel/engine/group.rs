@@ -10,8 +10,8 @@ use crossbeam_utils::CachePadded;
 
 use super::scope::Scope;
 use super::sync::{
-    Acquire, AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Mutex, MutexGuard, Relaxed, Release,
-    fence_after_rmw, lock,
+    Acquire, AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Mutex, Relaxed, Release, fence_after_rmw,
+    lock,
 };
 use crate::sys::cache::{prefetch_for_read, prefetch_for_write};
 
@@ -42,9 +42,12 @@ pub(crate) enum Stop {
 /// gives half of its weight to one that it pushes, so most pushes leave the shared count alone.
 const FULL_WEIGHT: u64 = 1 << 8;
 
+/// Nobody will wait for the group. Below this bit is room for more jobs than memory can hold.
+const ORPHANED: u64 = 1 << 43;
+
 /// The rest of the count rises with each addition, so that an observer can tell a group that has
-/// stayed idle. Below it is room for more jobs than memory can hold.
-const ADDITION: u64 = 1 << 44;
+/// stayed idle.
+const ADDITION: u64 = ORPHANED << 1;
 
 /// Memory for whoever has opened the group, who then need not allocate any.
 struct HandleRoom(UnsafeCell<MaybeUninit<[usize; 15]>>);
@@ -63,8 +66,8 @@ impl Default for HandleRoom {
 pub(crate) struct Group {
     // What every job reads comes first, and shares its cache line with nothing that jobs write.
     priority: AtomicU32,
-    /// Whether `stop` holds anything. It changes only under that lock.
-    is_stopped: AtomicBool,
+    /// It is odd while `stop` holds anything, and rises only under that lock.
+    stops: AtomicU32,
     handle: HandleRoom,
     pub(super) scope: CachePadded<Scope>,
     count: CachePadded<AtomicU64>,
@@ -73,7 +76,9 @@ pub(crate) struct Group {
     /// The next of that thread's free groups.
     next_free: AtomicPtr<Group>,
     stop: Mutex<Option<Stop>>,
-    waiter: Mutex<()>,
+    has_waiter: AtomicBool,
+    /// What to do once an orphaned group is idle.
+    last_will: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 
 impl Group {
@@ -92,7 +97,7 @@ impl Group {
     /// For a thread that has taken a job, and has other things to do before it runs it.
     #[inline]
     pub(super) fn prefetch(&self) {
-        prefetch_for_read(&self.is_stopped);
+        prefetch_for_read(&self.stops);
     }
 
     /// Room for a `T` that lasts until the group is closed.
@@ -123,7 +128,7 @@ impl Group {
             Some(Stop::Failed(_)) => Some(why),
             _ => kept.replace(why),
         };
-        self.is_stopped.store(true, Release);
+        self.stops.fetch_or(1, Release);
         // A failure's destructor is the user's code.
         drop(kept);
         drop(displaced);
@@ -131,7 +136,12 @@ impl Group {
 
     #[inline]
     pub(crate) fn is_stopped(&self) -> bool {
-        self.is_stopped.load(Acquire)
+        self.stops() % 2 == 1
+    }
+
+    #[inline]
+    pub(super) fn stops(&self) -> u32 {
+        self.stops.load(Acquire)
     }
 
     /// Readies the group for more jobs.
@@ -140,17 +150,40 @@ impl Group {
         self.is_stopped().then(|| self.restart())?
     }
 
+    /// [`take_stop`](Self::take_stop) for a wait that began at `stops`. If another waiter has taken
+    /// a failure meanwhile, this one must still hear that jobs were dropped.
+    #[inline]
+    pub(super) fn take_stop_since(&self, stops: u32) -> Option<Stop> {
+        (self.take_stop()).or_else(|| (self.stops() != stops).then_some(Stop::Cancelled))
+    }
+
     #[cold]
     fn restart(&self) -> Option<Stop> {
         let mut kept = lock(&self.stop);
-        self.is_stopped.store(false, Relaxed);
         kept.take()
+            .inspect(|_| _ = self.stops.fetch_add(1, Relaxed))
     }
 
-    /// Waiters take turns, so that each sees the group as if it were the only one.
+    /// The first waiter has the scope's links and news.
     #[inline]
-    pub(super) fn become_waiter(&self) -> MutexGuard<'_, ()> {
-        lock(&self.waiter)
+    pub(super) fn become_first_waiter(&self) -> bool {
+        (self
+            .has_waiter
+            .compare_exchange(false, true, Acquire, Relaxed))
+        .is_ok()
+    }
+
+    #[inline]
+    pub(super) fn end_first_wait(&self) {
+        self.has_waiter.store(false, Release);
+    }
+
+    /// Has the thread that ends the last job call `last_will`, which must not unwind.
+    #[cold]
+    pub(crate) fn orphan(&self, last_will: Box<dyn FnOnce() + Send>) {
+        *lock(&self.last_will) = Some(last_will);
+        self.count.fetch_add(ADDITION + ORPHANED + 1, Relaxed);
+        self.count_out(1);
     }
 
     /// Returns the weight for a new job.
@@ -162,21 +195,32 @@ impl Group {
 
     #[inline]
     pub(super) fn count_out(&self, weight: u64) {
-        if self.count.fetch_sub(weight, Release) % ADDITION == weight {
+        let count = self.count.fetch_sub(weight, Release);
+        if count % ORPHANED == weight {
             fence_after_rmw();
             self.scope.signal.notify_after_fence();
+            if count & ORPHANED != 0 {
+                self.carry_out_last_will();
+            }
         }
+    }
+
+    #[cold]
+    fn carry_out_last_will(&self) {
+        self.count.fetch_and(!ORPHANED, Acquire);
+        let last_will = lock(&self.last_will).take();
+        last_will.expect("an orphan has one")();
     }
 
     /// Whether it has unfinished jobs beside those whose weight the calling thread holds.
     #[inline]
     pub(super) fn has_more_than(&self, weight: u64) -> bool {
-        self.count.load(Relaxed) % ADDITION > weight
+        self.count.load(Relaxed) % ORPHANED > weight
     }
 
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        self.count.load(Acquire).is_multiple_of(ADDITION)
+        self.count.load(Acquire).is_multiple_of(ORPHANED)
     }
 
     /// Waits without helping. The result stays the same for as long as the group stays idle.
@@ -184,7 +228,7 @@ impl Group {
         let mut count = 0;
         self.scope.signal.sleep_until(|| {
             count = self.count.load(Acquire);
-            count.is_multiple_of(ADDITION)
+            count.is_multiple_of(ORPHANED)
         });
         count
     }

@@ -1,22 +1,15 @@
-//! What a thread does to open a group, give it a job, wait for it and close it.
+//! What a thread does to open a group, give it a job and close it.
 
-use super::buckets::End;
 use super::deque::Deque;
 use super::group::{Group, Priority, Stop};
 use super::group_job::{GroupJob, QueuedJob};
-use super::help::Helper;
 use super::local::{Local, with_local};
-use super::runner::{Taker, run_jobs};
 use super::scheduler::Scheduler;
-use super::scope::{Nesting, Scope};
+use super::scope::Nesting;
 use super::signal::Signal;
 use super::spin::{Rest, asleep};
-use super::sync::{Relaxed, SeqCst, fence, thread_id};
+use super::sync::{Relaxed, thread_id};
 use crate::parallel::policy::Backlog;
-
-/// The wait would never end, because the group waits for the work that the thread is in.
-#[derive(Debug)]
-pub(crate) struct WaitsForItself;
 
 impl Scheduler {
     /// `None` if there is no memory for it. If it `is_nested`, it will be closed before the task or
@@ -108,92 +101,11 @@ impl Scheduler {
         if queued == 1 {
             self.activity
                 .note_push(local.is_caller(self.id).then_some(thread_id));
-            self.call_reserve_if_needed();
-        }
-    }
-
-    /// Runs the group's jobs and what is nested in them until none is left, and then readies the
-    /// group for more.
-    #[inline]
-    pub(crate) fn wait_for_group(&self, group: &Group) -> Result<Option<Stop>, WaitsForItself> {
-        with_local(|local| {
-            let here = local.nesting(self.id);
-            if local.is_caller(self.id) {
-                self.activity.note_wait(thread_id);
+            // A system that refuses the last worker would refuse a reserve too, at each push.
+            if self.has_last_worker.load(Relaxed) {
+                self.call_reserve_if_needed();
             }
-            // A group that is nested here already can usually be finished without more ado.
-            if group.scope.nesting().parent == here.parent {
-                self.run_own_jobs(local, group);
-                if group.is_idle() && !group.is_stopped() {
-                    return Ok(None);
-                }
-            } else {
-                // The turn would never come while the group's waiter waits for this thread.
-                self.refuse_circle(here, &group.scope)?;
-            }
-            self.wait_in_turn(local, group)
-        })
-    }
-
-    #[inline(never)]
-    fn wait_in_turn(&self, local: &Local, group: &Group) -> Result<Option<Stop>, WaitsForItself> {
-        let _turn = group.become_waiter();
-        let (here, before) = (local.nesting(self.id), group.scope.nesting());
-        // SAFETY: both are places in this scheduler.
-        let move_to = |nesting| unsafe { group.scope.set_nesting(nesting) };
-        if before.parent != here.parent {
-            move_to(here);
-            (self.adopt(here, &group.scope)).inspect_err(|_| move_to(before))?;
-            self.run_own_jobs(local, group);
         }
-        Helper::of_group(self, local, group).wait(|| group.is_idle(), || {});
-        move_to(before);
-        Ok(group.take_stop())
-    }
-
-    /// Waits until no job is queued or running.
-    pub(crate) fn wait_for_jobs(&self) {
-        // Groups take jobs even if the system has refused every worker.
-        let next = || {
-            let mut victims = (Priority::MOST_URGENT_FIRST.into_iter())
-                .flat_map(|it| self.directory.victims(it, 0));
-            victims.find_map(|victim| victim.deque.take(End::Oldest))
-        };
-        while !self.has_worker()
-            && let Some(job) = next()
-        {
-            with_local(|local| run_jobs(self, local, &mut Some(job), Taker::Helper, || true));
-        }
-        self.sleep_until_idle();
-    }
-
-    /// For a thread in `here` that has just made it the parent of `awaited`.
-    pub(super) fn adopt(&self, here: Nesting, awaited: &Scope) -> Result<(), WaitsForItself> {
-        // Of the threads that close a circle together, at least one sees all of its links.
-        fence(SeqCst);
-        self.refuse_circle(here, awaited)?;
-        // What it has open is now nested in all that this thread works for.
-        awaited.tell_ancestors(|| self.scopes());
-        Ok(())
-    }
-
-    fn refuse_circle(&self, here: Nesting, awaited: &Scope) -> Result<(), WaitsForItself> {
-        // SAFETY: scopes live as long as the scheduler.
-        match unsafe { here.parent.as_ref() } {
-            Some(here) if here.is_within(awaited, self.scopes()) => Err(WaitsForItself),
-            _ => Ok(()),
-        }
-    }
-
-    #[inline(always)]
-    fn run_own_jobs(&self, local: &Local, group: &Group) {
-        let mut job = None;
-        if let Some(data) = self.thread_data(local) {
-            let deque = data.deque(group.priority());
-            deque.prefetch();
-            deque.take_of(group, &mut job);
-        }
-        run_jobs(self, local, &mut job, Taker::ItsWaiter, || true);
     }
 
     #[cold]

@@ -15,6 +15,7 @@ mod failure;
 mod group;
 mod group_caller;
 mod group_job;
+mod group_waiter;
 mod help;
 mod jobs;
 mod lane;

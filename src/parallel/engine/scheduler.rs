@@ -15,7 +15,8 @@ use super::local::{Local, with_local};
 use super::member::{Member, Source, State};
 use super::pages::Pages;
 use super::roster::Roster;
-use super::sync::{Acquire, AtomicBool, AtomicU64, AtomicUsize, Relaxed, Release, SeqCst};
+use super::scope::LaterWait;
+use super::sync::{Acquire, AtomicBool, AtomicU64, AtomicUsize, Mutex, Relaxed, Release, SeqCst};
 use super::sync::{fence, give_back_number, now, take_number};
 use super::table::Table;
 use super::thread_data::ThreadData;
@@ -59,6 +60,8 @@ pub(crate) struct Scheduler {
     /// As many as have ever been open at once.
     pub(super) groups: Boxes<Group>,
     pub(super) group_count: AtomicUsize,
+    /// The waits for groups that had a waiter already.
+    pub(super) later_waits: Mutex<Vec<LaterWait>>,
     pub(super) directory: Directory,
     pub(super) activity: CachePadded<Activity>,
     /// For threads that have no memory for data of their own. They may lose each other's counts.
@@ -80,7 +83,7 @@ pub(crate) struct Scheduler {
     is_closing: AtomicBool,
     /// All but the last.
     has_all_workers: AtomicBool,
-    has_last_worker: AtomicBool,
+    pub(super) has_last_worker: AtomicBool,
     /// When to ask again for a thread that the system has refused.
     retry_at: AtomicU64,
     me: Weak<Scheduler>,
@@ -103,6 +106,7 @@ impl Scheduler {
             jobs: Jobs::new(threads),
             groups: Boxes::default(),
             group_count: AtomicUsize::new(0),
+            later_waits: Mutex::default(),
             directory: Directory::default(),
             activity: CachePadded::default(),
             common_counts: CachePadded::default(),

@@ -18,7 +18,7 @@ pub(super) struct Scope {
 }
 
 /// A place in the tree. Each pointer is null or a scope of one scheduler.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Nesting {
     /// The innermost scope.
     pub(super) parent: *const Scope,
@@ -32,6 +32,36 @@ impl Nesting {
         parent: ptr::null(),
         audience: ptr::null(),
     };
+
+    /// Whether `root` cannot end before the work in this place does.
+    pub(super) fn is_within(self, root: *const Scope, scopes: usize) -> bool {
+        // SAFETY: scopes live as long as their scheduler, in whose calls this is used.
+        unsafe { self.parent.as_ref() }.is_some_and(|parent| {
+            let ancestors = parent.ancestors(|scope| &scope.parent, || scopes);
+            (iter::once(parent).chain(ancestors)).any(|scope| ptr::eq(scope, root))
+        })
+    }
+}
+
+/// A wait that has no link in the tree, since another thread's wait has taken that.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct LaterWait {
+    here: Nesting,
+    awaited: *const Scope,
+}
+
+// SAFETY: it stands for shared references to scopes.
+unsafe impl Send for LaterWait {}
+
+impl LaterWait {
+    pub(super) fn new(here: Nesting, awaited: &Scope) -> Self {
+        Self { here, awaited }
+    }
+
+    /// Whether `other` cannot end before this wait does.
+    pub(super) fn holds_up(self, other: Self, scopes: usize) -> bool {
+        self.here.is_within(other.awaited, scopes)
+    }
 }
 
 impl Scope {
@@ -72,14 +102,6 @@ impl Scope {
         let first = next(self);
         let most = first.map_or(0, |_| scopes());
         iter::successors(first, move |scope| next(scope)).take(most)
-    }
-
-    /// Whether `root` cannot end before this scope does.
-    pub(super) fn is_within(&self, root: &Scope, scopes: usize) -> bool {
-        let ancestors = self.ancestors(|scope| &scope.parent, || scopes);
-        iter::once(self)
-            .chain(ancestors)
-            .any(|scope| ptr::eq(scope, root))
     }
 
     /// Whether the waiter of `root` may help here. The answer is true to the facts for as long as

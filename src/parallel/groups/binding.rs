@@ -13,7 +13,7 @@ pub(super) struct Place {
     scheduler: NonNull<Scheduler>,
     group: NonNull<Group>,
     generation: u32,
-    /// The group had unfinished jobs at a fork, and no wait has said so yet.
+    /// The group had unfinished jobs at a fork, or had dropped some, and no wait has said so yet.
     has_lost_jobs: AtomicBool,
 }
 
@@ -113,7 +113,8 @@ impl Binding {
     fn reopen(&self, pool: &Shared) -> Option<&Place> {
         let old = self.in_child.latest().unwrap_or(&self.first);
         let place = Place::open(pool, self.priority, false)?;
-        let has_lost_jobs = !old.group().is_idle() || old.has_lost_jobs.load(Relaxed);
+        let has_lost_jobs =
+            !old.group().is_idle() || old.group().is_stopped() || old.has_lost_jobs.load(Relaxed);
         place.has_lost_jobs.store(has_lost_jobs, Relaxed);
         Some(self.in_child.get_or_init(|| place))
     }

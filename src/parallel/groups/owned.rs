@@ -7,13 +7,13 @@ use std::ptr::NonNull;
 
 use super::scope::{Extent, GroupOptions, Scope};
 use crate::error::Result;
-use crate::parallel::job::submit;
+use crate::parallel::unwind::contain;
 use crate::sys::memory;
 
 /// A [`Scope`] for jobs that borrow nothing. It keeps its pool alive.
 ///
-/// Dropping it waits for its jobs, and forgets their failure. If one of its own jobs drops it, a
-/// worker does the waiting.
+/// Dropping it waits for its jobs, and forgets their failure. If one of its own jobs drops it, that
+/// returns at once, and the group goes when its last job has ended.
 ///
 /// ```
 /// use keel::parallel::{GroupOptions, TaskGroup};
@@ -23,7 +23,7 @@ use crate::sys::memory;
 /// group.spawn(move |group| group.spawn(move |_| sender.send(7).unwrap()));
 /// group.wait().unwrap();
 /// assert_eq!(receiver.try_recv(), Ok(7));
-/// # keel::Result::Ok(())
+/// # Ok::<_, keel::Error>(())
 /// ```
 pub struct TaskGroup<E: Send + 'static = Infallible>(NonNull<Scope<'static, E>>);
 
@@ -70,15 +70,13 @@ impl<E: Send + 'static> TaskGroup<E> {
         Self(raw)
     }
 
-    /// If the job cannot be queued, the group is leaked.
     #[cold]
-    fn drop_on_a_worker(&self) {
-        let group = ManuallyDrop::new(Self(self.0));
-        // The group may be gone as soon as the job is queued.
-        let pool = self.kept_pool().clone();
-        drop(submit(Some(&pool), move || {
-            drop(ManuallyDrop::into_inner(group))
-        }));
+    fn drop_after_last_job(&self) {
+        let group = Self(self.0);
+        let place = self.binding.existing_place().expect("it has a job here");
+        place
+            .group()
+            .orphan(Box::new(move || contain(|| drop(group))));
     }
 }
 
@@ -98,7 +96,7 @@ impl<E: Send + 'static> Drop for TaskGroup<E> {
         match self.finish_for_good() {
             // SAFETY: no job is left to refer to it. It moves out first, since its room goes with it.
             Ok(()) => drop(unsafe { self.0.read() }),
-            Err(_) => self.drop_on_a_worker(),
+            Err(_) => self.drop_after_last_job(),
         }
     }
 }

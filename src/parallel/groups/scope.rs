@@ -141,9 +141,14 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         let Some(place) = self.place() else {
             return Err(data);
         };
+        // The job may free the group, and with it the pool, before the push has returned.
+        let (bequest, _keeps) = with_thread(|thread| {
+            let keeps = self.keeps.as_ref().filter(|_| !thread.works_for(self.pool));
+            (thread.bequest(label), keeps.cloned())
+        });
         let mut job = Some(Job {
             scope: self,
-            bequest: with_thread(|thread| thread.bequest(label)),
+            bequest,
             data,
             run,
         });
@@ -175,7 +180,8 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
     /// the first that failed. The group can then be used again.
     ///
     /// Meanwhile the thread runs the group's jobs and what is nested in them, and nothing else.
-    /// Threads that wait at once take turns. It is refused inside the group's own jobs, and once in
+    /// Of several threads that wait at once, one gets the failure, and the others hear that the
+    /// group was cancelled. It is refused inside the group's own jobs, and once in
     /// a forked child, which drops its parent's unfinished jobs.
     #[inline]
     pub fn wait(&self) -> Result<(), GroupError<E>> {
@@ -183,7 +189,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         match self.finish(place)? {
             None if place.take_loss() => Err(error!(
                 State,
-                "the group had unfinished jobs when this process was forked, and they were dropped"
+                "this process was forked before a wait had given the outcome of the group's jobs"
             )
             .into()),
             None => Ok(()),
@@ -249,10 +255,6 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
     #[inline]
     fn id(&self) -> *const () {
         ptr::from_ref(self).cast()
-    }
-
-    pub(super) fn kept_pool(&self) -> &Pool {
-        self.keeps.as_ref().unwrap_or_else(|| Pool::default_pool())
     }
 }
 

@@ -145,9 +145,15 @@ fn a_worker_that_comes_free_takes_the_most_urgent_job() {
 /// The only worker blocks in a job, so the waiter must hear of the second, however it is nested.
 fn the_waiter_runs_what_a_job_blocks_on(pool: &Scheduler, is_nested: bool) {
     let (group, began, ran) = (Handle::new(pool), Latch::default(), Latch::default());
+    loom::stop_exploring();
     group.run(|| {
-        began.open();
         let inner = is_nested.then(|| Handle::new(pool));
+        // Listing a deque has a fence of its own, which would hide a missing one in the next push.
+        let warm_up = Handle::open(pool, Priority::Normal, false);
+        warm_up.run(|| {});
+        warm_up.close();
+        loom::explore();
+        began.open();
         inner.unwrap_or(group).run(|| ran.open());
         ran.wait();
         inner.map(Handle::close);
@@ -229,5 +235,23 @@ fn a_group_that_another_thread_closes_is_reused() {
         let later = Handle::new(pool);
         let is_reused = [meanwhile, later].map(|it| std::ptr::eq(it.1, group.1));
         assert!(is_reused[0] != is_reused[1]);
+    });
+}
+
+#[test]
+fn an_orphan_is_closed_once_and_after_its_last_job() {
+    ONE_WORKER.check(|pool| {
+        let (group, steps) = (
+            Handle::new(pool),
+            Arc::new((Plain::default(), Latch::default())),
+        );
+        let theirs = Arc::clone(&steps);
+        group.run(|| steps.0.bump());
+        group.1.orphan(Box::new(move || {
+            theirs.0.bump();
+            theirs.1.open();
+        }));
+        steps.1.wait();
+        assert_eq!(steps.0.get(), 2);
     });
 }
