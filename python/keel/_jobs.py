@@ -9,7 +9,6 @@ Nothing here takes a lock, since a finaliser, a signal handler or a fork can com
 
 import abc
 import atexit
-import contextlib
 import contextvars
 import enum
 import itertools
@@ -18,7 +17,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from keel._native import Error, Status, check, ffi, lib
 from keel._signals import call_with_mask, current_mask
@@ -47,6 +46,7 @@ _keys = itertools.count(1)
 _jobs: dict[int, "Job"] = {}
 _parents_jobs: list["Job"] = []
 _thread = _Thread()
+_callbacks: dict[str, Any] = {}
 
 
 class Job(abc.ABC):
@@ -107,25 +107,67 @@ class Job(abc.ABC):
         outer = _thread.running
         try:
             _thread.running = (*outer, self)
-            return call_with_mask(self._mask, self._context.run, self.call)
+            code = call_with_mask(self._mask, self._context.run, self.call)
+            self.end_if_forked()
+            return code
         finally:
             _thread.running = outer
+
+    def end_if_forked(self, error: BaseException | None = None) -> None:
+        """Ends a child that was forked in this job, if its thread has no program to return to."""
+        if self.key in _jobs:
+            return
+        frame = sys._getframe()
+        while frame.f_back is not None:
+            frame = frame.f_back
+        if frame.f_globals.get("__package__") == __package__:
+            _finish_for_good()
+            if isinstance(error, Exception):
+                sys.excepthook(type(error), error, error.__traceback__)
+            _exit(error, 0 if error is None else 1)
 
     def is_on_this_thread(self) -> bool:
         return self in _thread.running
 
 
-def _callback(ctype: str, *, releases: bool) -> Any:
+def check_stack(frames: int = 50) -> None:
+    """Raises `RecursionError` unless a job that a wait runs here has room to report its outcome."""
+    if frames:
+        check_stack(frames - 1)
+
+
+def callback(ctype: str) -> Any:
+    """The C function of that type for all jobs. It takes a job's key as its data."""
+    # Not made on import, since a process may be denied the executable memory.
+    if ctype not in _callbacks:
+        # Of two that are made at once, only the one that is kept may reach C.
+        _callbacks.setdefault(ctype, _new_callback(ctype))
+    return _callbacks[ctype]
+
+
+def _new_callback(ctype: str) -> Any:
+    function, releases, failure = {
+        "keel_group_function": (_run_in_group, False, Status.CALLBACK),
+        "keel_job_function": (_run_and_release, True, Status.CALLBACK),
+        "keel_release": (_release, True, None),
+    }[ctype]
+
     # The main thread can be interrupted anywhere in a callback, even before its first line.
     def recover(_: object, error: BaseException, traceback: Any) -> int | None:
         key = int(ffi.cast("uintptr_t", traceback.tb_frame.f_locals["data"]))
-        code = _jobs[key].fail(error)
-        if not releases:
-            return code
-        _jobs.pop(key).release()
-        return None
+        if key not in _jobs:
+            return failure  # It is the parent's, in a child that was forked inside it.
+        try:
+            code = _jobs[key].fail(error)
+            if releases:
+                _jobs[key].release()
+        finally:
+            # No call, since the stack may be full.
+            if releases:
+                del _jobs[key]
+        return None if failure is None else code
 
-    return ffi.callback(ctype, onerror=recover)
+    return ffi.callback(ctype, function, failure, recover)
 
 
 def _run_in_group(_: object, data: Any) -> int:
@@ -144,11 +186,6 @@ def _run_and_release(data: Any) -> int:
     _jobs[key].release()
     del _jobs[key]
     return 0
-
-
-RUN_IN_GROUP = _callback("keel_group_function", releases=False)(_run_in_group)
-RELEASE = _callback("keel_release", releases=True)(_release)
-RUN_AND_RELEASE = _callback("keel_job_function", releases=True)(_run_and_release)
 
 
 def _finish(phase: _Phase) -> None:
@@ -171,15 +208,48 @@ def _finish_for_good() -> None:
         _finish(_Phase.CLOSED)
     except BaseException as error:
         # A signal's handler wants the process to end, and finalising under a job would abort it.
-        try:
-            sys.stdout.flush()
-            sys.stderr.flush()
-        finally:
-            code = error.code if isinstance(error, SystemExit) else None
-            os._exit(code if isinstance(code, int) else 130)
+        _exit(error, 130)
+
+
+def _exit(error: BaseException | None, status: int) -> NoReturn:
+    if isinstance(error, SystemExit):
+        status = error.code if isinstance(error.code, int) else int(error.code is not None)
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)
+
+
+def _is_multiprocessing_child() -> bool:
+    process = sys.modules.get("multiprocessing.process")
+    return process is not None and process.parent_process() is not None
+
+
+def _finish_with_main_thread() -> None:
+    # Such a child may end with `os._exit`, so this is its last chance.
+    if _is_multiprocessing_child():
+        _finish_for_good()
+    else:
+        _finish(_Phase.ENDING)
+
+
+class _ExitHandler:
+    def __call__(self) -> None:
+        _finish_for_good()
+
+    def __del__(self) -> None:
+        # `atexit` drops, uncalled, a handler that was added while it ran the others. If Python code
+        # dropped it, as `multiprocessing` does in a new child, the program is not ending.
+        if _phase is not _Phase.CLOSED and sys._getframe().f_back is None:
+            _finish_for_good()
 
 
 def _lose_jobs() -> None:
+    global _phase
+    # The child has a main thread again.
+    if _phase is _Phase.ENDING:
+        _phase = _Phase.RUNNING
     lost = list(_jobs.values())
     _jobs.clear()
     # Releasing them would run finalisers, such as a temporary folder's, on what the parent uses.
@@ -190,7 +260,11 @@ def _lose_jobs() -> None:
 
 # The standard executor's hook. It comes before every `atexit` handler, and `multiprocessing`'s
 # children run it too. It is refused once the main thread has ended.
-with contextlib.suppress(RuntimeError):
-    threading._register_atexit(_finish, _Phase.ENDING)  # type: ignore[attr-defined]
-atexit.register(_finish_for_good)
+try:
+    threading._register_atexit(_finish_with_main_thread)  # type: ignore[attr-defined]
+except RuntimeError:
+    # The main thread is then in an exit handler, and a child may run none.
+    if threading.get_ident() == threading.main_thread().ident or _is_multiprocessing_child():
+        _phase = _Phase.CLOSED
+atexit.register(_ExitHandler())
 os.register_at_fork(after_in_child=_lose_jobs)

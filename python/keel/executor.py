@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from keel._jobs import RUN_AND_RELEASE, Job
+from keel._jobs import Job, callback, check_stack
 from keel._native import Error, Status, c_text, check, ffi, lib
 from keel.pool import Pool, _shared_pointer
 
@@ -26,7 +26,11 @@ class Executor(concurrent.futures.Executor):
     `as_completed` run nothing.
 
     Calls still run if the executor is collected or the program ends. In a forked child, the futures
-    that were unfinished fail with `Error`, and their callbacks are left to the parent.
+    that were unfinished fail with `Error`, and their callbacks are left to the parent. In a
+    child of `multiprocessing`, only calls and jobs can submit once the target has returned.
+
+    A thread that a call starts on one of Keel's threads is a daemon unless it is given
+    `daemon=False`. A child that a call forks there ends when the call does.
 
     Give it to asyncio's `loop.run_in_executor`. `loop.set_default_executor` refuses it, since that
     takes only a `ThreadPoolExecutor`.
@@ -58,7 +62,8 @@ class Executor(concurrent.futures.Executor):
             }
             options = ffi.new("keel_parallel_options *", fields)
             key = ffi.cast("void *", call.key)
-            call.queue(lib.keel_job_submit_with, options, RUN_AND_RELEASE, key, handle)
+            run = callback("keel_job_function")
+            call.queue(lib.keel_job_submit_with, options, run, key, handle)
         finally:
             if handle[0]:
                 future.handles.append(ffi.gc(handle[0], lib.keel_job_free))
@@ -118,6 +123,7 @@ class _Future(concurrent.futures.Future[T]):
             return
         if (call := self.call) is not None and call.is_on_this_thread():
             raise Error(Status.STATE, "a future cannot be waited for by work that it waits for")
+        check_stack()
         try:
             handle = self.handles.pop()
         except IndexError:
@@ -140,7 +146,9 @@ class _Call(Job):
             try:
                 result = self._work[0](*self._work[1], **self._work[2])
             except BaseException as error:
+                self.end_if_forked(error)
                 return self.fail(error)
+            self.end_if_forked()
             self._future.set_result(result)
         return 0
 

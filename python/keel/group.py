@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from keel._bodies import check_python_body, data_pointer, native_pointer
 from keel._counters import read_counters
-from keel._jobs import RELEASE, RUN_IN_GROUP, Job
+from keel._jobs import Job, callback, check_stack
 from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, owned
 from keel.pool import Pool, _shared_pointer
 
@@ -37,6 +37,10 @@ class TaskGroup:
     A `with` block waits for the jobs at its end and closes the group. If the block raised, it first
     cancels them, and the block's exception is the one that goes on. Jobs that nobody waits for
     still run, even if the group is collected or the program ends, but their failure is forgotten.
+    In a child of `multiprocessing`, only jobs can add jobs once the target has returned.
+
+    A thread that a job starts on one of Keel's threads is a daemon unless it is given
+    `daemon=False`. A child that a job forks there ends when the job does.
     """
 
     def __init__(self, priority: Priority = Priority.NORMAL, *, pool: Pool | None = None) -> None:
@@ -76,7 +80,8 @@ class TaskGroup:
             group.has_native_jobs = True
         if not group.is_stopped:
             key = ffi.cast("void *", job.key)
-            job.queue(lib.keel_group_run, group.pointer, RUN_IN_GROUP, key, RELEASE, name)
+            run, release = callback("keel_group_function"), callback("keel_release")
+            job.queue(lib.keel_group_run, group.pointer, run, key, release, name)
             group.let_workers_catch_up()
 
     def wait(self) -> bool:
@@ -204,6 +209,7 @@ class _Group:
         return not was_stopped
 
     def _wait(self) -> None:
+        check_stack()
         was_cancelled, first = ffi.new("bool *"), ffi.new("void **")
         status = lib.keel_group_wait(self.pointer, was_cancelled, first)
         if status == Status.CALLBACK:
@@ -267,6 +273,7 @@ class _Job(Job):
         try:
             result = self._fn(*self._args)
         except BaseException as error:
+            self.end_if_forked(error)
             return self.fail(error)
         return 0 if self._native is None else int(result)
 

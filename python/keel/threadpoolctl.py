@@ -31,5 +31,10 @@ class KeelController(threadpoolctl.LibController):  # type: ignore[misc]
 
 @functools.cache
 def register() -> None:
-    """Makes `threadpool_info` list Keel, and `threadpool_limits` apply to it."""
+    """Makes `threadpool_info` list Keel, and `threadpool_limits` apply to it.
+
+    A limit has no effect unless it is below the number of threads that the caller would have
+    without it, even if the process's limit is lifted inside the block. `keel.thread_limit` holds
+    in that case too.
+    """
     threadpoolctl.register(KeelController)

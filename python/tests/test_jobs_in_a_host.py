@@ -188,3 +188,133 @@ with pool.as_current():
     say("end")
 """
     assert run(program) == ["end", "job"]
+
+
+@pytest.mark.parametrize("nest", ["in_group", "in_future"])
+def test_jobs_that_nest_too_deeply_raise_in_their_waiter(nest):
+    program = f"""
+signal.alarm(20)
+pool = keel.Pool(1)
+executor = keel.Executor(pool)
+def in_future(left): left and executor.submit(in_future, left - 1).result()
+def in_group(left):
+    with keel.TaskGroup(pool=pool) as group: left and group.run(in_group, left - 1)
+def pad(frames): pad(frames - 1) if frames else {nest}(100)
+sys.setrecursionlimit(200)
+for frames in range(20): say(type(executor.submit(pad, frames).exception()).__name__)
+"""
+    assert run(program) == ["RecursionError"] * 20
+
+
+def test_a_job_whose_failure_cannot_be_recorded_still_fails_and_ends():
+    program = """
+signal.alarm(20)
+def overflow(*_): raise RecursionError
+sys.unraisablehook = lambda _: None
+keel.group._Job.fail = keel.group._Job.release = overflow
+group = keel.TaskGroup()
+group.run(overflow)
+try: group.wait()
+except keel.Error as error: say(error.status == keel.Status.CALLBACK)
+"""
+    assert run(program) == ["True"]
+
+
+def test_the_import_needs_no_executable_memory():
+    first = """
+import ctypes
+PR_SET_MDWE = 65
+if ctypes.CDLL(None).prctl(PR_SET_MDWE, 1, 0, 0, 0):
+    print("unsupported")
+    raise SystemExit
+"""
+    lines = run("say(keel.num_threads() > 0)", first=first)
+    if lines == ["unsupported"]:
+        pytest.skip("the kernel cannot deny executable memory")
+    assert lines == ["True"]
+
+
+@QUEUES
+def test_a_child_of_a_thread_that_outlived_the_main_one_finishes_its_jobs(queue):
+    program = f"""
+pool = None
+def child(): {queue}(lambda: (time.sleep(0.05), say("job")))
+def outlive():
+    threading.main_thread().join()
+    process = multiprocessing.get_context("fork").Process(target=child)
+    try: process.start()
+    except RuntimeError: return say("job")  # Some versions of Python refuse this fork.
+    process.join()
+threading.Thread(target=outlive).start()
+"""
+    assert run(program) == ["job"]
+
+
+@QUEUES
+def test_a_multiprocessing_child_refuses_jobs_after_its_target(queue):
+    program = f"""
+pool = None
+def outlive():
+    threading.main_thread().join()
+    try: {queue}(time.sleep, 0.05)
+    except RuntimeError: say("refused")
+process = multiprocessing.get_context("fork").Process(target=threading.Thread(target=outlive).start)
+process.start()
+process.join()
+"""
+    assert run(program) == ["refused"]
+
+
+@QUEUES
+@pytest.mark.parametrize(("end", "status"), [("sys.exit(3)", 3), ("return", 0)])
+def test_a_child_that_a_job_forks_ends_with_the_job(queue, end, status):
+    program = f"""
+pool = None
+def job():
+    if (child := os.fork()) == 0:
+        {queue}(lambda: (time.sleep(0.02), print("child's job")))
+        {end}
+    # A worker blocks alarms, so the child cannot time itself out.
+    killer = threading.Timer(20, os.kill, (child, signal.SIGKILL))
+    killer.start()
+    say(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    killer.cancel()
+    go.set()
+{queue}(job)
+go.wait()
+"""
+    assert run(program) == ["child's job", str(status)]
+
+
+def test_a_child_that_a_job_forks_on_the_programs_thread_returns_to_the_wait():
+    program = """
+pool, parent = keel.Pool(1), os.getpid()
+keel.Executor(pool).submit(block)
+started.wait()
+def wait():
+    group = keel.TaskGroup(pool=pool)
+    group.run(lambda: os.wait() if os.fork() else signal.alarm(20))
+    say(group.wait())
+    go.set() if os.getpid() == parent else os._exit(0)
+threading.Thread(target=wait).start()
+go.wait()
+"""
+    assert run(program) == ["True", "True"]
+
+
+@pytest.mark.parametrize("first", ["import threading", "sys.modules.pop('threading', None)"])
+def test_a_first_import_in_an_exit_handler_leaves_no_job_unfinished(first):
+    program = f"""
+import atexit, sys, time
+{first}
+def handler():
+    import keel
+    try: keel.Executor().submit(lambda: (time.sleep(0.05), print("finished")))
+    except RuntimeError: print("refused")
+atexit.register(handler)
+"""
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    # Only `threading` can tell that the exit has begun, and only if it was there before.
+    expected = "refused\n" if first == "import threading" else "finished\n"
+    assert (result.returncode, result.stderr, result.stdout) == (0, "", expected)
