@@ -984,7 +984,8 @@ keel_status keel_group_run_copy(struct keel_group *group,
 // others hear that the group was cancelled.
 //
 // The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
-// A forked child drops the jobs that were unfinished at the fork, and gets that result once.
+// A forked child drops the jobs that were unfinished at the fork. It gets that result once if there
+// were any, or if the group had failed or was cancelled.
 keel_status keel_group_wait(struct keel_group *group,
                             bool *was_cancelled,
                             struct keel_group_error *error);

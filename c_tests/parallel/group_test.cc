@@ -464,6 +464,25 @@ CHILD_TEST(GroupMisuse, ASingleJobAndAGroupCannotWaitForEachOther) {
   }
 }
 
+// The first waiter is in a job that lasts, so the later one runs the job that closes the circle.
+CHILD_TEST(GroupMisuse, ACircleThroughALaterWaitersOwnWorkIsRefused) {
+  const keel::Pool pool(1);
+  TaskGroup group(pool);
+  Flag outer_started{false}, first_is_in{false}, refused{false}, ended{false};
+  std::optional<Job> outer;
+  outer.emplace(
+      [&] {
+        outer_started = true, Await(first_is_in);
+        group.run([&] { refused = outer->Wait() == KEEL_ERROR_STATE; });
+        return Wait(group), ended = true, 0;
+      },
+      pool.get());
+  Await(outer_started);
+  OnThreads(1, [&](int) { group.run([&] { first_is_in = true, Await(refused); }); });
+  EXPECT_TRUE(group.wait());
+  Await([&] { return ended.load(); });
+}
+
 CHILD_TEST(GroupMisuse, BadArgumentsAreNamedAndReleaseNothing) {
   keel_group_options options = {};
   options.size = sizeof options;
@@ -494,8 +513,12 @@ CHILD_TEST(GroupMisuse, BadArgumentsAreNamedAndReleaseNothing) {
   EXPECT_EQ(fate.releases, 0);
 }
 
-CHILD_TEST(GroupLifetimes, OneThatItsOwnJobFreesStillRunsTheRest) {
-  keel::Pool pool(2);
+CHILD_TEST(GroupLifetimes, OneThatItsOwnJobFreesStillRunsTheRestAndThenLetsGoOfThePool) {
+  Counter exits{0};
+  keel::PoolOptions options;
+  options.num_threads = 2;
+  options.on_thread_exit = [&](int) { ++exits; };
+  keel::Pool pool(options);
   Counter runs{0};
   Flag let_go{false};
   {
@@ -510,7 +533,7 @@ CHILD_TEST(GroupLifetimes, OneThatItsOwnJobFreesStillRunsTheRest) {
   let_go = true;
   pool.close();
   EXPECT_EQ(runs, 1);
-  Await([] { return ThreadsNamed("keel").empty(); });
+  EXPECT_EQ(exits, 2);
 }
 
 CHILD_TEST(GroupLifetimes, OneThatItsOwnJobFreesKeepsNoFurtherWorker) {

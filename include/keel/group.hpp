@@ -52,11 +52,10 @@ class TaskGroup {
     bool was_cancelled = false;
     keel_group_error error{};
     const keel_status status = keel_group_wait(handle_, &was_cancelled, &error);
-    if (error.release) {
-      const std::unique_ptr<void, keel_release> owned(error.object, error.release);
-      if (owned && error.type_name && error.type_name == std::string_view(kThrown)) {
-        std::rethrow_exception(*static_cast<std::exception_ptr*>(error.object));
-      }
+    const std::unique_ptr<keel_group_error, void (*)(keel_group_error*)> owned(
+        &error, [](keel_group_error* it) { it->release ? it->release(it->object) : void(); });
+    if (error.object && error.type_name && error.type_name == std::string_view(kThrown)) {
+      std::rethrow_exception(*static_cast<std::exception_ptr*>(error.object));
     }
     check(status);
     return !was_cancelled;

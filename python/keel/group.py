@@ -22,6 +22,8 @@ _PACE_STEP = 256
 # Jobs of up to about 100 microseconds.
 _PACE_JOBS_PER_PAUSE = 10
 
+_KEY_TYPE = ffi.new("char[]", b"keel.TaskGroup job key")
+
 
 class Priority(enum.IntEnum):
     """Which jobs a free thread takes first; keel.h describes each."""
@@ -210,11 +212,11 @@ class _Group:
 
     def _wait(self) -> None:
         check_stack()
-        was_cancelled, first = ffi.new("bool *"), ffi.new("void **")
+        was_cancelled, first = ffi.new("bool *"), ffi.new("keel_group_error *")
         status = lib.keel_group_wait(self.pointer, was_cancelled, first)
         if status == Status.CALLBACK:
             native = Error(status, borrowed_text(lib.keel_last_error()))
-            self._stop(self.raised.pop(int(ffi.cast("uintptr_t", first[0])), native))
+            self._stop(self.raised.pop(_key_of(first), native))
             ended = self.raised.keys() - self.unfinished
             # Otherwise one of them may be the first failure of the next wait.
             if not lib.keel_group_is_cancelled(self.pointer):
@@ -254,6 +256,15 @@ class _Group:
         return self._turns.setdefault(os.getpid(), threading.Lock())
 
 
+def _key_of(error: Any) -> int:
+    """The key of the Python job that gave `error`, or 0 if a native job did."""
+    if error.type_name == _KEY_TYPE:
+        return int(ffi.cast("uintptr_t", error.object))
+    if error.release:
+        error.release(error.object)
+    return 0
+
+
 class _Job(Job):
     def __init__(
         self, group: _Group, fn: Callable[..., Any], args: tuple[object, ...], native: object = None
@@ -282,8 +293,8 @@ class _Job(Job):
             return 0
         group.raised[self.key] = error
         message = f"{type(error).__name__} was raised".encode()
-        key = ffi.cast("void *", self.key)
-        return int(lib.keel_group_fail(group.pointer, message, key, ffi.NULL))
+        key = ffi.new("keel_group_error *", [_KEY_TYPE, ffi.cast("void *", self.key)])
+        return int(lib.keel_group_fail(group.pointer, message, key))
 
     def rescue(self) -> None:
         if (group := self._group) is not None and group.may_lack_workers():

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use super::engine::{Context, Task};
+use super::engine::{Context, Local, Scheduler, Task, with_local};
 use super::shared::Shared;
 use super::unwind::contain;
 use crate::ambient::Ambient;
@@ -19,6 +19,10 @@ pub(super) struct ThreadState {
     pub(super) pool: Ambient<Shared>,
     /// The thread's config overrides, which are another thread-local, or null before first use.
     overrides: Cell<*const Ambient<Snapshot>>,
+    /// What the engine keeps for the thread, likewise.
+    local: Cell<*const Local>,
+    /// The default pool's scheduler in the process of that fork generation, or null.
+    pub(super) default_scheduler: Cell<(u32, *const Scheduler)>,
     /// 0 means none.
     pub(super) limit: Cell<usize>,
     /// The mode that the thread has between tasks. Reading the real one is a fifth of a launch.
@@ -33,6 +37,8 @@ thread_local! {
         ThreadState {
             pool: Ambient::new(),
             overrides: Cell::new(ptr::null()),
+            local: Cell::new(ptr::null()),
+            default_scheduler: Cell::new((0, ptr::null())),
             limit: Cell::new(0),
             float_mode: Cell::new(None),
             frame: Cell::new(ptr::null()),
@@ -99,6 +105,15 @@ impl ThreadState {
         }
         // SAFETY: it has no destructor, so it lasts as long as the thread, which `self` never leaves.
         unsafe { &*self.overrides.get() }
+    }
+
+    #[inline]
+    pub(super) fn local(&self) -> &Local {
+        if self.local.get().is_null() {
+            self.local.set(with_local(ptr::from_ref));
+        }
+        // SAFETY: as for `overrides`.
+        unsafe { &*self.local.get() }
     }
 
     /// What the tasks of a launch on `pool` inherit from this thread.

@@ -5,14 +5,14 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::context::{ThreadState, thread_limit, with_thread};
-use super::engine::Counters;
+use super::engine::{Counters, Scheduler};
 use super::environment;
 use super::limit::process_thread_limit;
 use super::shared::Shared;
 use super::threads::{PoolOptions, ThreadCallback, is_pool_thread};
 use super::unwind::contain;
 use crate::error::{Result, error};
-use crate::sys::fork::PerProcess;
+use crate::sys::fork::{self, PerProcess};
 use crate::sys::{self, ExitHook, affinity, memory};
 use crate::topology::{self, Placement, Plan, ThreadCount};
 use crate::trace;
@@ -203,6 +203,27 @@ pub(super) fn chosen<'a>(choice: Option<&'a Pool>, thread: &'a ThreadState) -> O
 pub(super) fn try_default<'a>() -> Option<&'a Shared> {
     let pool = (DEFAULT.get()).or_else(|| memory::has_room_for(0).then(Pool::default_pool))?;
     Some(&pool.0)
+}
+
+/// The default pool's scheduler, for a thread that is about to work for it. The way there is five
+/// pointers long, and a thread that has slept finds none of them in its cache.
+#[inline]
+pub(super) fn default_scheduler(thread: &ThreadState) -> Option<&'static Scheduler> {
+    let (generation, scheduler) = thread.default_scheduler.get();
+    // SAFETY: the default pool is never freed.
+    (unsafe { scheduler.as_ref() }.filter(|_| generation == fork::generation()))
+        .or_else(|| find_default_scheduler(thread))
+}
+
+#[cold]
+fn find_default_scheduler(thread: &ThreadState) -> Option<&'static Scheduler> {
+    let pool = try_default()?;
+    let scheduler = pool.scheduler()?;
+    admit_caller(pool, thread);
+    thread
+        .default_scheduler
+        .set((fork::generation(), scheduler));
+    Some(scheduler)
 }
 
 /// A caller runs tasks too, so a rank's callers must keep to its share as its workers do.

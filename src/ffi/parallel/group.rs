@@ -248,7 +248,8 @@ unsafe fn call(
 /// others hear that the group was cancelled.
 ///
 /// The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
-/// A forked child drops the jobs that were unfinished at the fork, and gets that result once.
+/// A forked child drops the jobs that were unfinished at the fork. It gets that result once if there
+/// were any, or if the group had failed or was cancelled.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_wait(
     group: *mut keel_group,
@@ -348,10 +349,10 @@ pub unsafe extern "C" fn keel_group_free(group: *mut keel_group) {
         // SAFETY: the caller's promise.
         let group =
             NonNull::new(group).map(|raw| unsafe { TaskGroup::<Failure>::from_raw(raw.cast()) });
-        let _deferral = (group.as_ref())
-            .filter(|it| !it.is_trivial_to_drop())
-            .map(|_| cancellation::defer());
-        drop(group);
+        if let Some(group) = group.and_then(TaskGroup::drop_if_clear) {
+            let _deferral = cancellation::defer();
+            drop(group);
+        }
         Ok(())
     });
 }

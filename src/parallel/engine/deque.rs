@@ -4,9 +4,6 @@
 //! jobs from among strangers'. The lock shares a word with the length, so an operation costs one
 //! locked instruction all the same.
 
-// Hints need no place in loom's models.
-use std::sync::atomic::AtomicU32;
-
 use super::buckets::{Buckets, End, Keyed};
 use super::group::Group;
 use super::group_job::{GroupJob, GroupRef, QueuedJob};
@@ -65,8 +62,6 @@ impl Offer {
 #[repr(C)]
 pub(super) struct Deque {
     word: AtomicU64,
-    /// Where its owner was when it was last empty, as a hint.
-    cpu: AtomicU32,
     jobs: UnsafeCell<Buckets<QueuedJob>>,
 }
 
@@ -83,15 +78,6 @@ impl Deque {
     #[inline]
     pub(super) fn prefetch(&self) {
         prefetch_for_write(&self.word);
-    }
-
-    pub(super) fn submitters_cpu(&self) -> u32 {
-        self.cpu.load(Relaxed)
-    }
-
-    #[inline]
-    pub(super) fn set_submitters_cpu(&self, cpu: u32) {
-        self.cpu.store(cpu, Relaxed);
     }
 
     /// Takes the job and returns the new length, unless there is no memory for it. It calls `list`
@@ -141,11 +127,14 @@ impl Deque {
 
     pub(super) fn take(&self, end: End) -> Option<QueuedJob> {
         let mut job = None;
-        self.take_with(&mut job, |jobs, into| *into = jobs.take(end));
+        if self.offer().len() > 0 {
+            self.take_with(&mut job, |jobs, into| *into = jobs.take(end));
+        }
         job.inspect(|job| job.group.get().prefetch())
     }
 
-    /// Moves a job of `group`, the newest if it can, `into` an empty place.
+    /// Moves a job of `group`, the newest if it can, `into` an empty place. It is for the owner, who
+    /// usually has one, and so does not look before it locks.
     #[inline(always)]
     pub(super) fn take_of(&self, group: &Group, into: &mut Option<QueuedJob>) {
         let key = GroupRef::new(group);
@@ -165,9 +154,11 @@ impl Deque {
         end: End,
     ) -> Option<QueuedJob> {
         let (key, mut job) = (group.map(GroupRef::new), None);
-        self.take_with(&mut job, |jobs, into| {
-            *into = jobs.find(key, |it| is_wanted(it.get()), end)
-        });
+        if self.offer().len() > 0 {
+            self.take_with(&mut job, |jobs, into| {
+                *into = jobs.find(key, |it| is_wanted(it.get()), end)
+            });
+        }
         job
     }
 
@@ -177,16 +168,14 @@ impl Deque {
         into: &mut Option<QueuedJob>,
         take: impl FnOnce(&mut Buckets<QueuedJob>, &mut Option<QueuedJob>),
     ) {
-        if self.offer().len() > 0 {
-            let word = self.lock();
-            // SAFETY: this thread holds the lock.
-            self.jobs.with_mut(|jobs| take(unsafe { &mut *jobs }, into));
-            self.unlock(if into.is_some() {
-                (word - JOB) & !FRESH
-            } else {
-                word
-            });
-        }
+        let word = self.lock();
+        // SAFETY: this thread holds the lock.
+        self.jobs.with_mut(|jobs| take(unsafe { &mut *jobs }, into));
+        self.unlock(if into.is_some() {
+            (word - JOB) & !FRESH
+        } else {
+            word
+        });
     }
 
     /// Returns the word from before.

@@ -28,6 +28,7 @@ pub(super) struct Directory {
 pub(super) struct Victim<'a> {
     /// Its owner's number.
     pub(super) thread: usize,
+    pub(super) owner: &'a ThreadData,
     pub(super) deque: &'a Deque,
     pub(super) offer: Offer,
 }
@@ -92,10 +93,12 @@ impl Directory {
         let is_any = self.may_have_job_of(priority);
         let mut threads = self.listings[priority as usize].iter_from(start);
         iter::from_fn(move || is_any.then(|| threads.next())?).filter_map(move |thread| {
-            let deque = self.get(thread)?.deque(priority);
+            let owner = self.get(thread)?;
+            let deque = owner.deque(priority);
             let offer = deque.offer();
             Some(Victim {
                 thread,
+                owner,
                 deque,
                 offer,
             })

@@ -146,7 +146,7 @@ impl Group {
 
     /// Readies the group for more jobs.
     #[inline]
-    pub(super) fn take_stop(&self) -> Option<Stop> {
+    pub(crate) fn take_stop(&self) -> Option<Stop> {
         self.is_stopped().then(|| self.restart())?
     }
 
@@ -154,7 +154,7 @@ impl Group {
     /// a failure meanwhile, this one must still hear that jobs were dropped.
     #[inline]
     pub(super) fn take_stop_since(&self, stops: u32) -> Option<Stop> {
-        (self.take_stop()).or_else(|| (self.stops() != stops).then_some(Stop::Cancelled))
+        (self.take_stop()).or_else(|| (self.stops() / 2 != stops / 2).then_some(Stop::Cancelled))
     }
 
     #[cold]
@@ -180,7 +180,7 @@ impl Group {
 
     /// Has the thread that ends the last job call `last_will`, which must not unwind.
     #[cold]
-    pub(crate) fn orphan(&self, last_will: Box<dyn FnOnce() + Send>) {
+    pub(super) fn orphan(&self, last_will: Box<dyn FnOnce() + Send>) {
         *lock(&self.last_will) = Some(last_will);
         self.count.fetch_add(ADDITION + ORPHANED + 1, Relaxed);
         self.count_out(1);

@@ -10,7 +10,7 @@ use super::runner::{Taker, run_jobs};
 use super::scheduler::Scheduler;
 use super::scope::{LaterWait, Nesting, Scope};
 use super::spin::{Rest, asleep};
-use super::sync::{SeqCst, fence, lock, thread_id};
+use super::sync::{Relaxed, SeqCst, fence, lock, thread_id};
 use crate::parallel::policy::SLICE;
 
 /// The wait would never end, because what it is for waits for the work that the thread is in.
@@ -20,22 +20,24 @@ pub(crate) struct WaitsForItself;
 impl Scheduler {
     /// Runs the group's jobs and what is nested in them until none is left, and then readies the
     /// group for more.
-    #[inline]
-    pub(crate) fn wait_for_group(&self, group: &Group) -> Result<Option<Stop>, WaitsForItself> {
-        with_local(|local| {
-            let (here, stops) = (local.nesting(self.id), group.stops());
-            if local.is_caller(self.id) {
-                self.activity.note_wait(thread_id);
-            }
-            // A group that is nested here already can usually be finished without more ado.
-            if group.scope.nesting().parent == here.parent {
-                self.run_own_jobs(local, group);
-            }
-            if !group.is_idle() {
-                self.help_group(local, group)?;
-            }
-            Ok(group.take_stop_since(stops))
-        })
+    #[inline(always)]
+    pub(crate) fn wait_for_group(
+        &self,
+        local: &Local,
+        group: &Group,
+    ) -> Result<Option<Stop>, WaitsForItself> {
+        let (here, stops) = (local.nesting(self.id), group.stops());
+        if local.is_caller(self.id) {
+            self.activity.note_wait(thread_id);
+        }
+        // A group that is nested here already can usually be finished without more ado.
+        if group.scope.nesting().parent == here.parent {
+            self.run_own_jobs(local, group);
+        }
+        if !group.is_idle() {
+            self.help_group(local, group)?;
+        }
+        Ok(group.take_stop_since(stops))
     }
 
     /// Waits until no job is queued or running.
@@ -58,7 +60,11 @@ impl Scheduler {
     pub(super) fn adopt(&self, here: Nesting, awaited: &Scope) -> Result<(), WaitsForItself> {
         // Of the threads that close a circle together, at least one sees all of its links.
         fence(SeqCst);
-        if here.is_within(awaited, self.scopes()) {
+        let has_later_waits = || self.later_wait_count.load(Relaxed) > 0;
+        if here.is_within(awaited, self.scopes())
+            || has_later_waits()
+                && self.is_in_a_circle(LaterWait::new(here, awaited), &lock(&self.later_waits))
+        {
             return Err(WaitsForItself);
         }
         // What it has open is now nested in all that this thread works for.
@@ -70,9 +76,7 @@ impl Scheduler {
     fn run_own_jobs(&self, local: &Local, group: &Group) {
         let mut job = None;
         if let Some(data) = self.thread_data(local) {
-            let deque = data.deque(group.priority());
-            deque.prefetch();
-            deque.take_of(group, &mut job);
+            data.deque(group.priority()).take_of(group, &mut job);
         }
         run_jobs(self, local, &mut job, Taker::ItsWaiter, || true);
     }
@@ -80,20 +84,18 @@ impl Scheduler {
     #[inline(never)]
     fn help_group(&self, local: &Local, group: &Group) -> Result<(), WaitsForItself> {
         let here = local.nesting(self.id);
-        // First, so that plain misuse disturbs no link.
-        if group.scope.nesting().parent != here.parent
-            && here.is_within(&*group.scope, self.scopes())
-        {
-            return Err(WaitsForItself);
-        }
-        if !group.become_first_waiter() {
+        let has_link = || group.scope.nesting().parent == here.parent;
+        let is_free = || has_link() || group.scope.nesting().parent.is_null();
+        // Plain misuse goes this way too, so that it disturbs no link.
+        let is_inside = !has_link() && here.is_within(&*group.scope, self.scopes());
+        if is_inside || !(is_free() && group.become_first_waiter()) {
             return self.wait_beside_another(local, here, group);
         }
         let before = group.scope.nesting();
         // SAFETY: both are places in this scheduler.
         let move_to = |nesting| unsafe { group.scope.set_nesting(nesting) };
         let mut outcome = Ok(());
-        if before.parent != here.parent {
+        if !has_link() {
             move_to(here);
             outcome = self.adopt(here, &group.scope);
         }
@@ -105,8 +107,8 @@ impl Scheduler {
         outcome
     }
 
-    /// A scope has links and news for one waiter. Any further one looks for work, and for a circle,
-    /// by its own timer.
+    /// A scope has links and news for one waiter, or for the work that it is nested in. Any other
+    /// waiter looks for jobs by its own timer.
     #[cold]
     fn wait_beside_another(
         &self,
@@ -115,28 +117,35 @@ impl Scheduler {
         group: &Group,
     ) -> Result<(), WaitsForItself> {
         let (wait, is_done) = (LaterWait::new(here, &group.scope), || group.is_idle());
-        lock(&self.later_waits).push(wait);
-        let outcome = loop {
-            if is_done() {
-                break Ok(());
-            }
-            if self.is_in_a_circle(wait) {
-                break Err(WaitsForItself);
-            }
+        let mut waits = lock(&self.later_waits);
+        waits.push(wait);
+        self.later_wait_count.store(waits.len(), Relaxed);
+        // Pairs with the fence in `adopt`.
+        fence(SeqCst);
+        let is_refused = self.is_in_a_circle(wait, &waits);
+        // The lock is held for the last look, so a wait that is on the list has not ended.
+        while !is_refused && !is_done() {
+            drop(waits);
             if !Helper::of_group(self, local, group).help_once(&is_done) {
                 let sleep = || group.scope.signal.sleep_unless(is_done, Some(SLICE));
                 asleep(local, self, Rest::Pause, sleep);
             }
-        };
-        let mut waits = lock(&self.later_waits);
+            waits = lock(&self.later_waits);
+        }
         let at = waits.iter().position(|each| *each == wait);
         waits.swap_remove(at.expect("it was pushed above"));
-        outcome
+        self.later_wait_count.store(waits.len(), Relaxed);
+        if is_refused {
+            Err(WaitsForItself)
+        } else {
+            Ok(())
+        }
     }
 
-    /// Follows the scopes' links and the later waits outwards from `wait`.
-    fn is_in_a_circle(&self, wait: LaterWait) -> bool {
-        let (mut unreached, mut reached) = (lock(&self.later_waits).clone(), vec![wait]);
+    /// Follows the scopes' links and the `later` waits outwards from `wait`.
+    #[cold]
+    fn is_in_a_circle(&self, wait: LaterWait, later: &[LaterWait]) -> bool {
+        let (mut unreached, mut reached) = (later.to_vec(), vec![wait]);
         iter::from_fn(|| {
             let inner = reached.pop()?;
             reached.extend(unreached.extract_if(.., |outer| inner.holds_up(*outer, self.scopes())));

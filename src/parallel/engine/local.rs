@@ -49,7 +49,7 @@ pub(super) struct Held {
     pub(super) weight: u64,
 }
 
-pub(super) struct Local {
+pub(crate) struct Local {
     /// Its place in each scheduler's tables of threads.
     number: Cell<Option<usize>>,
     /// Its data in the scheduler that it used last.
@@ -98,7 +98,7 @@ const_thread_local! {
 }
 
 #[inline]
-pub(super) fn with_local<R>(use_it: impl FnOnce(&Local) -> R) -> R {
+pub(crate) fn with_local<R>(use_it: impl FnOnce(&Local) -> R) -> R {
     LOCAL.with(use_it)
 }
 

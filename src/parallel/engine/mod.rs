@@ -52,6 +52,7 @@ pub use self::group::Priority;
 pub(super) use self::group::{Group, Stop};
 pub(super) use self::group_job::GroupJob;
 pub(super) use self::jobs::{Job, Progress};
+pub(super) use self::local::{Local, with_local};
 pub(super) use self::scheduler::{Life, Role, Scheduler};
 pub(super) use self::serial::launch_serially;
 pub(super) use self::share::Share;

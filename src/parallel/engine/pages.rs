@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::{array, ptr, slice};
 
+use crossbeam_utils::CachePadded;
+
 use super::sync::{AcqRel, Acquire, AtomicPtr, Relaxed};
 use crate::sys::memory::try_collect;
 
@@ -13,6 +15,20 @@ const PAGES: usize = if cfg!(keel_loom) { 3 } else { 32 };
 pub(super) struct Pages<T> {
     pages: [AtomicPtr<T>; PAGES],
     _owns: PhantomData<T>,
+}
+
+impl<T> Pages<T> {
+    /// Unused items before and after each page. A small page would otherwise share its cache line
+    /// with whatever the host allocates next, and writes.
+    const MARGIN: usize = if cfg!(keel_loom) {
+        0
+    } else {
+        align_of::<CachePadded<u8>>().div_ceil(size_of::<T>())
+    };
+
+    const fn with_margins(page: usize) -> usize {
+        (1 << page) + 2 * Self::MARGIN
+    }
 }
 
 impl<T: Default> Default for Pages<T> {
@@ -36,7 +52,7 @@ impl<T: Default> Pages<T> {
         // In order, so that `iter` can stop at the first that is missing.
         for page in (0..=locate(index).0).filter(|&page| self.page(page).is_none()) {
             let place = self.pages.get(page)?;
-            let items = Box::into_raw(try_collect(1 << page, T::default)?);
+            let items = Box::into_raw(try_collect(Self::with_margins(page), T::default)?);
             if (place.compare_exchange(ptr::null_mut(), items.cast(), AcqRel, Acquire)).is_err() {
                 // SAFETY: it was never shared.
                 drop(unsafe { Box::from_raw(items) });
@@ -54,7 +70,8 @@ impl<T: Default> Pages<T> {
     fn page(&self, page: usize) -> Option<&[T]> {
         let items = self.pages.get(page)?.load(Acquire);
         // SAFETY: a page is complete before it is published, and is freed only with `self`.
-        (!items.is_null()).then(|| unsafe { slice::from_raw_parts(items, 1 << page) })
+        (!items.is_null())
+            .then(|| unsafe { slice::from_raw_parts(items.add(Self::MARGIN), 1 << page) })
     }
 }
 
@@ -64,7 +81,12 @@ impl<T> Drop for Pages<T> {
             let items = items.load(Relaxed);
             if !items.is_null() {
                 // SAFETY: it came from `Box::into_raw` with this length.
-                drop(unsafe { Box::from_raw(ptr::slice_from_raw_parts_mut(items, 1 << page)) });
+                drop(unsafe {
+                    Box::from_raw(ptr::slice_from_raw_parts_mut(
+                        items,
+                        Self::with_margins(page),
+                    ))
+                });
             }
         }
     }

@@ -16,6 +16,7 @@ use super::member::{Member, Source, State};
 use super::pages::Pages;
 use super::roster::Roster;
 use super::scope::LaterWait;
+use super::signal::Signal;
 use super::sync::{Acquire, AtomicBool, AtomicU64, AtomicUsize, Mutex, Relaxed, Release, SeqCst};
 use super::sync::{fence, give_back_number, now, take_number};
 use super::table::Table;
@@ -62,6 +63,10 @@ pub(crate) struct Scheduler {
     pub(super) group_count: AtomicUsize,
     /// The waits for groups that had a waiter already.
     pub(super) later_waits: Mutex<Vec<LaterWait>>,
+    pub(super) later_wait_count: AtomicUsize,
+    /// Groups that are to be freed after their last job, and have not been yet.
+    pub(super) orphans: AtomicUsize,
+    pub(super) orphan_freed: Signal,
     pub(super) directory: Directory,
     pub(super) activity: CachePadded<Activity>,
     /// For threads that have no memory for data of their own. They may lose each other's counts.
@@ -107,6 +112,9 @@ impl Scheduler {
             groups: Boxes::default(),
             group_count: AtomicUsize::new(0),
             later_waits: Mutex::default(),
+            later_wait_count: AtomicUsize::new(0),
+            orphans: AtomicUsize::new(0),
+            orphan_freed: Signal::default(),
             directory: Directory::default(),
             activity: CachePadded::default(),
             common_counts: CachePadded::default(),
@@ -140,6 +148,8 @@ impl Scheduler {
         loop {
             let additions = wait_for_groups();
             self.jobs.wait_for_all();
+            self.orphan_freed
+                .sleep_until(|| self.orphans.load(Acquire) == 0);
             if wait_for_groups() == additions {
                 return;
             }

@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::parallel::engine::{Group, Priority, Scheduler};
+use crate::parallel::engine::{Group, Local, Priority, Scheduler, with_local};
 use crate::parallel::shared::Shared;
 use crate::parallel::unwind::contain;
 use crate::sys::fork::{self, PerProcess};
@@ -24,11 +24,15 @@ unsafe impl Sync for Place {}
 
 impl Place {
     #[inline(always)]
-    fn open(pool: &Shared, priority: Priority, is_nested: bool) -> Option<Self> {
-        let scheduler = pool.scheduler()?;
+    fn open(
+        scheduler: &Scheduler,
+        local: &Local,
+        priority: Priority,
+        is_nested: bool,
+    ) -> Option<Self> {
         Some(Self {
             scheduler: scheduler.into(),
-            group: scheduler.open_group(priority, is_nested)?.into(),
+            group: scheduler.open_group(local, priority, is_nested)?.into(),
             generation: fork::generation(),
             has_lost_jobs: AtomicBool::new(false),
         })
@@ -58,11 +62,11 @@ impl Place {
 }
 
 impl Drop for Place {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if self.is_in_this_process()
-            && let Some(unreported) = self.scheduler().close_group(self.group())
-        {
+        if self.is_in_this_process() {
+            let unreported = self.group().take_stop();
+            self.scheduler().close_group(self.group());
             contain(|| drop(unreported));
         }
     }
@@ -78,11 +82,16 @@ impl Binding {
     /// `None` if there is no memory for it.
     ///
     /// # Safety
-    /// `pool` outlives the result, as does any that is given to [`place`](Self::place).
+    /// `scheduler` outlives the result, as does any pool that is given to [`place`](Self::place).
     #[inline(always)]
-    pub(super) unsafe fn new(pool: &Shared, priority: Priority, is_nested: bool) -> Option<Self> {
+    pub(super) unsafe fn new(
+        scheduler: &Scheduler,
+        local: &Local,
+        priority: Priority,
+        is_nested: bool,
+    ) -> Option<Self> {
         Some(Self {
-            first: Place::open(pool, priority, is_nested)?,
+            first: Place::open(scheduler, local, priority, is_nested)?,
             in_child: PerProcess::new(),
             priority,
         })
@@ -91,6 +100,26 @@ impl Binding {
     #[inline]
     pub(super) fn first_group(&self) -> &Group {
         self.first.group()
+    }
+
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.existing_place()
+            .is_none_or(|place| place.group().is_idle())
+    }
+
+    /// Does all that dropping it would, if that is to close a group that has nothing to report.
+    ///
+    /// # Safety
+    /// If it returns true, the binding is neither used nor dropped afterwards.
+    #[inline]
+    pub(super) unsafe fn close_if_clear(&self) -> bool {
+        let (scheduler, group) = (self.first.scheduler(), self.first.group());
+        let is_clear = self.first.is_in_this_process() && group.is_idle() && !group.is_stopped();
+        if is_clear {
+            scheduler.close_group(group);
+        }
+        is_clear
     }
 
     /// This process's place, if it has one yet.
@@ -112,7 +141,8 @@ impl Binding {
     #[cold]
     fn reopen(&self, pool: &Shared) -> Option<&Place> {
         let old = self.in_child.latest().unwrap_or(&self.first);
-        let place = Place::open(pool, self.priority, false)?;
+        let place =
+            with_local(|local| Place::open(pool.scheduler()?, local, self.priority, false))?;
         let has_lost_jobs =
             !old.group().is_idle() || old.group().is_stopped() || old.has_lost_jobs.load(Relaxed);
         place.has_lost_jobs.store(has_lost_jobs, Relaxed);

@@ -3,10 +3,11 @@
 use std::convert::Infallible;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use super::scope::{Extent, GroupOptions, Scope};
 use crate::error::Result;
+use crate::parallel::context::{ThreadState, with_thread};
 use crate::parallel::unwind::contain;
 use crate::sys::memory;
 
@@ -70,13 +71,28 @@ impl<E: Send + 'static> TaskGroup<E> {
         Self(raw)
     }
 
+    /// Drops the group if that waits for nothing and runs none of the user's code.
+    #[inline]
+    pub(crate) fn drop_if_clear(self) -> Option<Self> {
+        let group = ManuallyDrop::new(self);
+        // SAFETY: it is then forgotten, and owns nothing else.
+        let is_gone = group.keeps.is_none() && unsafe { group.binding.close_if_clear() };
+        (!is_gone).then(|| ManuallyDrop::into_inner(group))
+    }
+
     #[cold]
     fn drop_after_last_job(&self) {
-        let group = Self(self.0);
+        let (group, keeps) = (Self(self.0), self.keeps.clone());
         let place = self.binding.existing_place().expect("it has a job here");
-        place
-            .group()
-            .orphan(Box::new(move || contain(|| drop(group))));
+        // As a job, since a failure's destructor must not wait for the pool, which waits for this.
+        let drop_in_a_job = move |thread: &ThreadState| {
+            thread.note_float_mode();
+            thread.run_job(group.pool, ptr::null(), thread.bequest(None), || {
+                contain(|| drop(group))
+            });
+            drop(keeps);
+        };
+        (place.scheduler()).orphan_group(place.group(), || contain(|| with_thread(drop_in_a_job)));
     }
 }
 
@@ -91,12 +107,12 @@ impl<E: Send + 'static> Deref for TaskGroup<E> {
 }
 
 impl<E: Send + 'static> Drop for TaskGroup<E> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        match self.finish_for_good() {
-            // SAFETY: no job is left to refer to it. It moves out first, since its room goes with it.
-            Ok(()) => drop(unsafe { self.0.read() }),
-            Err(_) => self.drop_after_last_job(),
+        if !self.binding.is_idle() && self.finish_for_good().is_err() {
+            return self.drop_after_last_job();
         }
+        // SAFETY: no job is left to refer to it. It moves out first, since its room goes with it.
+        drop(unsafe { self.0.read() });
     }
 }

@@ -35,9 +35,9 @@ pub struct GroupOptions<'a> {
 pub struct Scope<'scope, E = Infallible> {
     pub(super) binding: Binding,
     /// Null for the default pool.
-    pool: *const Shared,
+    pub(super) pool: *const Shared,
     /// Keeps that pool alive, unless something that outlives the group does.
-    keeps: Option<Pool>,
+    pub(super) keeps: Option<Pool>,
     /// The task or job that the group is nested in, or null. It is only compared.
     nested_in: *const (),
     _is_invariant: PhantomData<*mut (&'scope (), E)>,
@@ -73,10 +73,13 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
             let keeps = (chosen.is_some() && !(extent == Extent::Call && is_lent))
                 .then(|| options.pool.map_or_else(Pool::current, Pool::clone));
             let is_nested = extent != Extent::Unknown;
-            let shared = chosen.or_else(pool::try_default)?;
+            let scheduler =
+                chosen.map_or_else(|| pool::default_scheduler(thread), Shared::scheduler)?;
             Some(Self {
                 // SAFETY: `keeps`, the options or the enclosing task keep the pool alive.
-                binding: unsafe { Binding::new(shared, options.priority, is_nested) }?,
+                binding: unsafe {
+                    Binding::new(scheduler, thread.local(), options.priority, is_nested)
+                }?,
                 pool: chosen.map_or(ptr::null(), ptr::from_ref),
                 keeps,
                 nested_in: if is_nested {
@@ -141,19 +144,26 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         let Some(place) = self.place() else {
             return Err(data);
         };
+        // SAFETY: it has no destructor, so it lasts as long as this thread.
+        let thread = unsafe { &*with_thread(ptr::from_ref) };
         // The job may free the group, and with it the pool, before the push has returned.
-        let (bequest, _keeps) = with_thread(|thread| {
-            let keeps = self.keeps.as_ref().filter(|_| !thread.works_for(self.pool));
-            (thread.bequest(label), keeps.cloned())
-        });
+        let _keeps = self
+            .keeps
+            .as_ref()
+            .filter(|_| !thread.works_for(self.pool))
+            .cloned();
         let mut job = Some(Job {
             scope: self,
-            bequest,
+            bequest: thread.bequest(label),
             data,
             run,
         });
         // SAFETY: by the promise made to `open`, the job's borrows outlive it.
-        unsafe { place.scheduler().push(place.group(), &mut job) };
+        unsafe {
+            place
+                .scheduler()
+                .push(thread.local(), place.group(), &mut job)
+        };
         if job.is_none() {
             return Ok(());
         }
@@ -183,7 +193,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
     /// Of several threads that wait at once, one gets the failure, and the others hear that the
     /// group was cancelled. It is refused inside the group's own jobs, and once in
     /// a forked child, which drops its parent's unfinished jobs.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self) -> Result<(), GroupError<E>> {
         let place = self.place().ok_or_else(memory::shortage)?;
         match self.finish(place)? {
@@ -197,37 +207,33 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         }
     }
 
-    /// Whether dropping the group would run none of the user's code, and wait for nothing.
-    #[inline]
-    pub(crate) fn is_trivial_to_drop(&self) -> bool {
-        let is_clear = |place: &Place| place.group().is_idle() && !place.group().is_stopped();
-        self.keeps.is_none() && self.binding.existing_place().is_some_and(is_clear)
-    }
-
-    /// Waits as the group is given up. It fails only inside the group's own jobs.
-    #[inline]
+    /// Waits for unfinished jobs as the group is given up. It fails only inside the group's own jobs.
+    #[inline(never)]
     pub(super) fn finish_for_good(&self) -> Result<()> {
-        match self.binding.existing_place() {
-            Some(place) if !place.group().is_idle() => {
-                self.finish(place).map(|stop| contain(|| drop(stop)))
-            }
-            _ => Ok(()),
-        }
+        let place = self.binding.existing_place().expect("it has a job here");
+        self.finish(place).map(|stop| contain(|| drop(stop)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&self, place: &Place) -> Result<Option<Stop>> {
+        // SAFETY: as in `queue`.
+        let thread = unsafe { &*with_thread(ptr::from_ref) };
+        thread.note_float_mode();
+        if self.pool.is_null() {
+            // For its effect, which is that a rank's threads keep to its share of the CPUs.
+            pool::default_scheduler(thread);
+        }
         // The scheduler sees only what is nested within its own pool.
-        let is_inside = with_thread(|thread| {
-            thread.note_float_mode();
-            if thread.innermost_work().is_null() {
-                self.shared()
-                    .inspect(|pool| pool::admit_caller(pool, thread));
-            }
-            thread.innermost_work() != self.nested_in && thread.is_in_job_of(self.id())
-        });
-        let waited = (!is_inside).then(|| place.scheduler().wait_for_group(place.group()).ok());
-        waited.flatten().ok_or_else(|| {
+        let is_inside = thread.innermost_work() != self.nested_in && thread.is_in_job_of(self.id());
+        let waited = if is_inside {
+            None
+        } else {
+            place
+                .scheduler()
+                .wait_for_group(thread.local(), place.group())
+                .ok()
+        };
+        waited.ok_or_else(|| {
             error!(
                 State,
                 "a group cannot be waited for from one of its own jobs, or from work that they wait for"

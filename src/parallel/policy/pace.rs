@@ -93,6 +93,13 @@ impl Pace {
         }
     }
 
+    /// The worker has been woken for a group's job. Each further push would have
+    /// to wake it again, so it stays for as long as that takes.
+    #[inline]
+    pub(crate) fn expect_jobs(&mut self, now: Nanos) {
+        (self.spin, self.since) = (self.spin.max(WAKE_UP), now);
+    }
+
     /// Whether to take a job that is less urgent than its latest work. More of that often follows
     /// after a join, and would then have to do without this worker for the whole job.
     #[inline]

@@ -603,6 +603,18 @@ mod groups {
     }
 
     #[test]
+    fn a_worker_that_was_woken_for_a_job_stays_for_the_next_push() {
+        let (mut pace, now) = (Pace::new(rules(2, 2), 0, 0), 100 * TICK);
+        (1..10).for_each(|tick| pace.work_appeared(tick * TICK));
+        pace.expect_jobs(now);
+        let idle = |time| pace.idle(now + time, &Load::new(), false, false);
+        assert_eq!(
+            [WAKE_UP - 1, WAKE_UP].map(idle),
+            [Pause::Spin, Pause::Sleep]
+        );
+    }
+
+    #[test]
     fn less_urgent_work_waits_only_for_a_moment() {
         let mut pace = Pace::new(rules(2, 2), 0, 0);
         pace.work_ended(0, SLICE, false);

@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use super::harness::*;
 use crate::parallel::engine::group::{Group, Priority, Stop};
 use crate::parallel::engine::group_job::GroupJob;
+use crate::parallel::engine::group_waiter::WaitsForItself;
+use crate::parallel::engine::local::with_local;
 use crate::parallel::engine::scheduler::Scheduler;
 
 /// A group's job takes many more steps than a single one.
@@ -28,7 +30,10 @@ struct Handle<'a>(&'a Scheduler, &'a Group);
 
 impl<'a> Handle<'a> {
     fn open(pool: &'a Scheduler, priority: Priority, is_nested: bool) -> Self {
-        Self(pool, pool.open_group(priority, is_nested).unwrap())
+        Self(
+            pool,
+            with_local(|local| pool.open_group(local, priority, is_nested)).unwrap(),
+        )
     }
 
     fn new(pool: &'a Scheduler) -> Self {
@@ -38,7 +43,7 @@ impl<'a> Handle<'a> {
     fn push(self, body: impl FnOnce(bool) + Send) {
         let mut job = Some(Closure(body));
         // SAFETY: each model ends its groups' jobs before it drops what they borrow.
-        unsafe { self.0.push(self.1, &mut job) };
+        with_local(|local| unsafe { self.0.push(local, self.1, &mut job) });
         assert!(job.is_none());
     }
 
@@ -47,11 +52,16 @@ impl<'a> Handle<'a> {
     }
 
     fn wait(self) -> Option<Stop> {
-        self.0.wait_for_group(self.1).unwrap()
+        self.try_wait().unwrap()
+    }
+
+    fn try_wait(self) -> Result<Option<Stop>, WaitsForItself> {
+        with_local(|local| self.0.wait_for_group(local, self.1))
     }
 
     fn close(self) {
-        assert!(self.wait().is_none() && self.0.close_group(self.1).is_none());
+        assert!(self.wait().is_none());
+        self.0.close_group(self.1);
     }
 }
 
@@ -205,7 +215,7 @@ fn of_two_waits_that_form_a_circle_one_is_refused() {
             groups[number].run(move || {
                 began[number].open();
                 began[1 - number].wait();
-                let is_refused = pool.wait_for_group(groups[1 - number].1).is_err();
+                let is_refused = groups[1 - number].try_wait().is_err();
                 *refusals.lock().unwrap() += usize::from(is_refused);
             });
         };
@@ -241,17 +251,13 @@ fn a_group_that_another_thread_closes_is_reused() {
 #[test]
 fn an_orphan_is_closed_once_and_after_its_last_job() {
     ONE_WORKER.check(|pool| {
-        let (group, steps) = (
-            Handle::new(pool),
-            Arc::new((Plain::default(), Latch::default())),
-        );
+        let (group, steps) = (Handle::new(pool), Arc::new(Plain::default()));
         let theirs = Arc::clone(&steps);
-        group.run(|| steps.0.bump());
-        group.1.orphan(Box::new(move || {
-            theirs.0.bump();
-            theirs.1.open();
-        }));
-        steps.1.wait();
-        assert_eq!(steps.0.get(), 2);
+        group.run(|| steps.bump());
+        pool.orphan_group(group.1, move || {
+            theirs.bump();
+        });
+        pool.wait_for_jobs();
+        assert_eq!(steps.get(), 2);
     });
 }

@@ -43,7 +43,7 @@ impl<'a> Worker<'a> {
                 return false;
             }
             if !self.stands_in() {
-                self.step_aside(victim.deque.submitters_cpu());
+                self.step_aside(victim.owner.cpu());
             }
         }
         let (local, began) = (self.local, self.now);

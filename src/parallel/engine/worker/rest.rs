@@ -3,6 +3,7 @@
 use super::state::Worker;
 use crate::parallel::engine::descriptor::Descriptor;
 use crate::parallel::engine::launch::drafted_for;
+use crate::parallel::engine::member::Source;
 use crate::parallel::engine::spin::{Rest, asleep};
 use crate::parallel::engine::sync::{Relaxed, yield_now};
 use crate::sys::clock::Nanos;
@@ -65,6 +66,9 @@ impl Worker<'_> {
         self.following = me.close_mailbox();
         scheduler.asleep.remove(index);
         self.woke();
+        if self.following == Some(Source::Jobs) && !scheduler.jobs.has_queued() {
+            self.pace.expect_jobs(self.now);
+        }
     }
 
     fn is_called_away(&self) -> bool {
