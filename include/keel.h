@@ -934,7 +934,7 @@ keel_status keel_job_submit_with(const struct keel_parallel_options *options,
 
 // Waits for the job, and reports its failure as that of a task 0. A job that no worker has started
 // runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
-// for once. Not concurrent.
+// for once, and not by work that it waits for itself. Not concurrent.
 keel_status keel_job_wait(struct keel_job *job);
 
 // Whether `keel_job_wait` would return at once: the job has ended, or has been waited for, or this

@@ -464,6 +464,24 @@ CHILD_TEST(GroupMisuse, ASingleJobAndAGroupCannotWaitForEachOther) {
   }
 }
 
+CHILD_TEST(GroupMisuse, ASingleJobCannotWaitForItselfEvenThroughAnotherPool) {
+  keel::Pool own(1), other(2);
+  Flag submitted{false}, refused{false};
+  std::optional<Job> job;
+  job.emplace(
+      [&] {
+        Await(submitted);
+        Together(
+            2, [&](int id) { id ? void(refused = job->Wait() == KEEL_ERROR_STATE) : void(); },
+            other.get());
+        return 0;
+      },
+      own.get());
+  submitted = true;
+  Await(refused);
+  own.close();
+}
+
 // The first waiter is in a job that lasts, so the later one runs the job that closes the circle.
 CHILD_TEST(GroupMisuse, ACircleThroughALaterWaitersOwnWorkIsRefused) {
   const keel::Pool pool(1);

@@ -93,6 +93,26 @@ FRESH_TEST(Ranks, TheDefaultPoolAndItsCallersKeepToTheShare) {
   EXPECT_NE(Description().find("torchrun's local rank 1 of 2"), std::string::npos);
 }
 
+FRESH_TEST(Ranks, AGroupsWaiterKeepsToTheShareAndItsSubmitterIsLeftAlone) {
+  Export(kSecondOfTwo);
+  Export({{"KEEL_BIND_RANKS", "true"}});
+  const auto before = ThreadMask();
+  keel_pool* pool = nullptr;
+  ASSERT_OK(keel_pool_share(nullptr, &pool));
+  for (const keel_pool* named : {pool, static_cast<keel_pool*>(nullptr)}) {
+    std::thread([&] {
+      const keel_group_options options = {sizeof options, named, KEEL_PRIORITY_NORMAL, nullptr};
+      keel_group* group = nullptr;
+      ASSERT_OK(keel_group_new(&options, &group));
+      EXPECT_EQ(ThreadMask(), before);
+      EXPECT_OK(keel_group_wait(group, nullptr, nullptr));
+      EXPECT_EQ(ThreadMask().size(), 1u);
+      keel_group_free(group);
+    }).join();
+  }
+  EXPECT_OK(keel_pool_free(pool));
+}
+
 FRESH_TEST(Ranks, BigAndLittleKeepToTheShareAndAListMayLeaveIt) {
   Export(kSecondOfTwo);
   Export({{"KEEL_BIND_RANKS", "1"}});

@@ -56,8 +56,8 @@ pub(super) fn with_thread<R>(use_it: impl FnOnce(&ThreadState) -> R) -> R {
 struct Frame {
     /// Null for a job, and once the task has ended.
     task: Cell<*const Task<'static>>,
-    /// The group whose job it is, or null. It is only compared.
-    group: Cell<*const ()>,
+    /// For a job, the address of its group or of its own record. It is only compared.
+    owner: Cell<*const ()>,
     pool: *const Shared,
     parent: *const Frame,
     generation: u32,
@@ -147,14 +147,14 @@ impl ThreadState {
         }
     }
 
-    /// Runs a job of `group`, or of none if that is null, on `pool`, which outlives the call. Its
+    /// Runs a job of `owner`, which may be null, on `pool`, which outlives the call. Its
     /// overrides are installed as the job's own, so that they are released while the thread is
     /// still inside it. `body` must not unwind.
     #[inline]
     pub(super) fn run_job(
         &self,
         pool: *const Shared,
-        group: *const (),
+        owner: *const (),
         bequest: Bequest,
         body: impl FnOnce(),
     ) {
@@ -168,7 +168,7 @@ impl ThreadState {
             label: bequest.label,
         };
         let body = || {
-            self.frame().inspect(|frame| frame.group.set(group));
+            self.frame().inspect(|frame| frame.owner.set(owner));
             if bequest.overrides.is_some() {
                 self.overrides().replace(bequest.overrides);
             }
@@ -200,7 +200,7 @@ impl ThreadState {
     ) {
         let frame = Frame {
             task: Cell::new(task.map_or(ptr::null(), |task| ptr::from_ref(task).cast())),
-            group: Cell::new(ptr::null()),
+            owner: Cell::new(ptr::null()),
             pool: inherited.pool,
             parent: inherited.parent,
             generation: fork::generation(),
@@ -242,9 +242,9 @@ impl ThreadState {
         self.frames().any(|frame| frame.pool == pool)
     }
 
-    /// Whether this thread is in a job of `group`, or in work that was launched from one.
-    pub(super) fn is_in_job_of(&self, group: *const ()) -> bool {
-        self.frames().any(|frame| frame.group.get() == group)
+    /// Whether this thread is in a job of `owner`, or in work that was launched from one.
+    pub(super) fn is_in_job_of(&self, owner: *const ()) -> bool {
+        self.frames().any(|frame| frame.owner.get() == owner)
     }
 
     /// Whether the thread's innermost task or job is one of `pool`, which it then keeps alive.

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::context::{Bequest, ThreadState, with_thread};
+use super::context::{Bequest, with_thread};
 use super::engine::{self, Progress, Scheduler};
 use super::launch::Options;
 use super::pool::Pool;
@@ -142,13 +142,17 @@ impl<T> Queued<T> {
             }
             // A scheduler outlasts its jobs.
             if let Some(scheduler) = self.scheduler.upgrade() {
-                with_thread(ThreadState::note_float_mode);
-                (scheduler.wait_for_job(&record.progress)).map_err(|_| {
-                    error!(
+                // The scheduler sees only what is nested within its own pool.
+                let is_inside = with_thread(|thread| {
+                    thread.note_float_mode();
+                    thread.is_in_job_of(Arc::as_ptr(record).cast())
+                });
+                if is_inside || scheduler.wait_for_job(&record.progress).is_err() {
+                    return Err(error!(
                         State,
                         "a job cannot be waited for by work that it waits for"
-                    )
-                })?;
+                    ));
+                }
             }
         }
         let result = exchange(&record.result, None).expect("a finished job has a result");
@@ -175,7 +179,7 @@ impl<T: Send, F: FnOnce() -> T + Send> engine::Job for Record<T, Mutex<Option<Wo
         };
         contain(|| {
             let shared = (pool.as_ref()).map_or(ptr::null(), |pool| Arc::as_ptr(&pool.0));
-            with_thread(|thread| thread.run_job(shared, ptr::null(), bequest, run));
+            with_thread(|thread| thread.run_job(shared, ptr::from_ref(self).cast(), bequest, run));
             // Before the waiter is told, so that what it frees next is really freed.
             drop(pool);
         });

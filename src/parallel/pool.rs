@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::context::{ThreadState, thread_limit, with_thread};
 use super::engine::{Counters, Scheduler};
@@ -18,6 +19,8 @@ use crate::topology::{self, Placement, Plan, ThreadCount};
 use crate::trace;
 
 static DEFAULT: PerProcess<Pool> = PerProcess::new();
+/// The default pool has only a rank's share of the CPUs.
+static HAS_SHARE: AtomicBool = AtomicBool::new(false);
 static RELEASE_CURRENT: ExitHook = ExitHook::new(|| drop(Pool::set_current(None)));
 
 /// A reference to a pool of threads. A pool lives while it has a reference, an unfinished job, or
@@ -105,6 +108,7 @@ impl Pool {
                 threads,
                 mut reason,
             } = topology::default_thread_count(&cpus);
+            HAS_SHARE.store(share.is_some(), Relaxed);
             let mut options = PoolOptions::default();
             if let Some((_, why)) = &share {
                 options.placement = Placement::Shared(cpus.iter().collect());
@@ -205,8 +209,8 @@ pub(super) fn try_default<'a>() -> Option<&'a Shared> {
     Some(&pool.0)
 }
 
-/// The default pool's scheduler, for a thread that is about to work for it. The way there is five
-/// pointers long, and a thread that has slept finds none of them in its cache.
+/// The way to the default pool's scheduler is five pointers long, and a thread that has slept finds
+/// none of them in its cache.
 #[inline]
 pub(super) fn default_scheduler(thread: &ThreadState) -> Option<&'static Scheduler> {
     let (generation, scheduler) = thread.default_scheduler.get();
@@ -217,9 +221,7 @@ pub(super) fn default_scheduler(thread: &ThreadState) -> Option<&'static Schedul
 
 #[cold]
 fn find_default_scheduler(thread: &ThreadState) -> Option<&'static Scheduler> {
-    let pool = try_default()?;
-    let scheduler = pool.scheduler()?;
-    admit_caller(pool, thread);
+    let scheduler = try_default()?.scheduler()?;
     thread
         .default_scheduler
         .set((fork::generation(), scheduler));
@@ -232,6 +234,16 @@ pub(super) fn admit_caller(pool: &Shared, thread: &ThreadState) {
     let has_share = pool.is_default && pool.spec.is_placed;
     if has_share && !thread.is_on_share.replace(true) && !is_pool_thread() {
         confine_caller(pool);
+    }
+}
+
+/// [`admit_caller`], for a thread that has no other need to look at the pool.
+#[inline]
+pub(super) fn admit_waiter<'a>(pool: impl FnOnce() -> Option<&'a Shared>, thread: &ThreadState) {
+    if HAS_SHARE.load(Relaxed)
+        && let Some(pool) = pool()
+    {
+        admit_caller(pool, thread);
     }
 }
 

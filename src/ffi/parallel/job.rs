@@ -76,7 +76,7 @@ unsafe fn submit<'a>(
 
 /// Waits for the job, and reports its failure as that of a task 0. A job that no worker has started
 /// runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
-/// for once. Not concurrent.
+/// for once, and not by work that it waits for itself. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     guard_tasks(|| {

@@ -61,7 +61,7 @@ pub(crate) struct Scheduler {
     /// As many as have ever been open at once.
     pub(super) groups: Boxes<Group>,
     pub(super) group_count: AtomicUsize,
-    /// The waits for groups that had a waiter already.
+    /// The waits for groups that had a waiter already, or were nested elsewhere.
     pub(super) later_waits: Mutex<Vec<LaterWait>>,
     pub(super) later_wait_count: AtomicUsize,
     /// Groups that are to be freed after their last job, and have not been yet.

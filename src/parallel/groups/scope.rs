@@ -219,10 +219,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         // SAFETY: as in `queue`.
         let thread = unsafe { &*with_thread(ptr::from_ref) };
         thread.note_float_mode();
-        if self.pool.is_null() {
-            // For its effect, which is that a rank's threads keep to its share of the CPUs.
-            pool::default_scheduler(thread);
-        }
+        pool::admit_waiter(|| self.shared(), thread);
         // The scheduler sees only what is nested within its own pool.
         let is_inside = thread.innermost_work() != self.nested_in && thread.is_in_job_of(self.id());
         let waited = if is_inside {
