@@ -161,7 +161,7 @@ fn each_kind_of_break_is_noticed_and_growth_is_not() {
         "int32_t num_task;",
         "int32_t num_task; int64_t later;"
     ));
-    assert!(!breaks("int64_t grain;", "int64_t grain; int64_t later;"));
+    assert!(!breaks("char *label;", "char *label; int64_t later;"));
     assert!(!breaks(
         "keel_parallel_barrier(int task_id",
         "keel_parallel_barrier(int id"
