@@ -111,11 +111,11 @@ CHILD_TEST(Counters, ShowAWorkerThatStandsBackFromItsCallersCpu) {
   options.num_threads = 2;
   options.wait_policy = keel::WaitPolicy::kAdaptive;
   const keel::Pool pool(options);
-  Await([&] {
+  keel::Counters counters;
+  while (counters.stand_back_ns == 0 || counters.missed_worker_stood_back == 0) {
     EXPECT_OK(LaunchOn(pool.get(), 2, [](int, Env) { return sched_yield(); }));
-    const keel::Counters counters = pool.counters();
-    return counters.stand_back_ns > 0 && counters.missed_worker_stood_back > 0;
-  });
+    counters = pool.counters();
+  }
 }
 
 CHILD_TEST(Counters, StartFromZeroInAForkedChild) {

@@ -595,7 +595,8 @@ CHILD_TEST(GroupLifetimes, FreeingThePoolWaitsForJobsAndTheGroupKeepsItsWorkers)
   Await([&] { return hops > 1; });
   pool.reset();
   EXPECT_EQ(hops, 200);
-  EXPECT_EQ(ThreadsNamed("own").size(), 2u);
+  // A thread has its name only once it has run.
+  Await([] { return ThreadsNamed("own").size() == 2; });
   OnThreads(2, [&](int i) { groups[i].reset(); });
   EXPECT_TRUE(ThreadsNamed("own").empty());
 }
