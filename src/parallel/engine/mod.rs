@@ -27,6 +27,7 @@ mod member;
 mod models;
 mod pages;
 mod queue;
+mod recruit;
 mod reserve;
 mod roster;
 mod runner;
