@@ -7,6 +7,8 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 
+use super::fork_gate::{self, before_fork, in_parent};
+
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 static WATCHING: AtomicBool = AtomicBool::new(false);
 
@@ -31,14 +33,15 @@ pub(crate) fn watched_generation() -> u32 {
 extern "C" fn watch() {
     // Threads that race register twice, which does no harm; waiting for a winner could hang a child.
     if !WATCHING.load(Ordering::Acquire) {
-        // SAFETY: the handler is async-signal-safe.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        // SAFETY: the handlers are async-signal-safe.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
         WATCHING.store(true, Ordering::Release);
     }
 }
 
 extern "C" fn in_child() {
     GENERATION.fetch_add(1, Ordering::Relaxed);
+    fork_gate::in_child();
     super::affinity::after_fork();
     super::signals::after_fork();
 }

@@ -7,24 +7,30 @@ compile_error!(
 
 pub(crate) mod affinity;
 pub(crate) mod at_exit;
+pub(crate) mod bindings;
 pub(crate) mod cache;
 pub(crate) mod cancellation;
 pub(crate) mod clock;
 mod cpu_set;
+pub(crate) mod errand;
 mod exit_hook;
 pub(crate) mod float_mode;
 pub(crate) mod fork;
+pub(crate) mod fork_gate;
 pub(crate) mod futex;
 #[cfg(feature = "capi")]
 mod headroom;
 pub(crate) mod library;
+pub(crate) mod load_watch;
 pub(crate) mod memory;
+pub(crate) mod objects;
 pub(crate) mod occupancy;
 pub(crate) mod owned_file;
 pub(crate) mod processes;
 pub(crate) mod signals;
 pub(crate) mod symbols;
 pub(crate) mod thread;
+pub(crate) mod thread_exit;
 #[cfg(not(keel_loom))]
 pub(crate) mod thread_number;
 mod writer_lock;

@@ -52,7 +52,7 @@ impl SignalMask {
     }
 
     /// Gives the calling thread this mask, and returns the previous one.
-    pub(super) fn install(self) -> Self {
+    pub(crate) fn install(self) -> Self {
         change(&self.0)
     }
 

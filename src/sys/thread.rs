@@ -149,6 +149,18 @@ impl Drop for ThreadGroup {
     }
 }
 
+/// The size of stack that a thread gets if its creator names none.
+pub(crate) fn default_stack_size() -> usize {
+    let (mut attributes, mut size) = (MaybeUninit::uninit(), 0);
+    // SAFETY: the first call initialises the attributes.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_getstacksize(attributes.as_ptr(), &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    size
+}
+
 fn join(thread: usize) {
     if thread != 0 {
         let _deferral = cancellation::defer();

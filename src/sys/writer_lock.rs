@@ -35,12 +35,18 @@ impl WriterLock {
         }
         WriterGuard(&self.0)
     }
+
+    /// For a holder that has forgotten its guard.
+    pub(crate) fn unlock(&self) {
+        drop(WriterGuard(&self.0));
+    }
 }
 
 impl Drop for WriterGuard<'_> {
     fn drop(&mut self) {
         if self.0.swap(FREE, Ordering::Release) & CONTENDED != 0 {
-            futex::wake_all(self.0);
+            // The one that wakes marks the lock as contended again.
+            futex::wake(self.0, 1);
         }
     }
 }
