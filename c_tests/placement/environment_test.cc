@@ -113,6 +113,20 @@ FRESH_TEST(Ranks, AGroupsWaiterKeepsToTheShareAndItsSubmitterIsLeftAlone) {
   EXPECT_OK(keel_pool_free(pool));
 }
 
+FRESH_TEST(Ranks, ASingleJobRunsOnTheShareEvenIfItsWaiterRunsIt) {
+  Export(kSecondOfTwo);
+  Export({{"KEEL_BIND_RANKS", "true"}});
+  const keel_job_function is_off_share = [](void*) -> int { return ThreadMask().size() != 1; };
+  for (int round = 0; round < 20; ++round) {
+    std::thread([&] {
+      keel_job* job = nullptr;
+      ASSERT_OK(keel_job_submit(nullptr, is_off_share, nullptr, &job));
+      EXPECT_OK(keel_job_wait(job));
+      keel_job_free(job);
+    }).join();
+  }
+}
+
 FRESH_TEST(Ranks, BigAndLittleKeepToTheShareAndAListMayLeaveIt) {
   Export(kSecondOfTwo);
   Export({{"KEEL_BIND_RANKS", "1"}});

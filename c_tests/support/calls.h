@@ -369,6 +369,18 @@ inline const std::vector<Use> kAll = {
        EXPECT_EQ(count > 0, ok);
      }},
 
+    {"OpenmpInstall", true, [](const Hardship& hard) { hard(keel_openmp_install); }},
+    {"OpenmpReport", true, [](const Hardship& hard) { MakeText(hard, keel_openmp_report); }},
+    {"OpenmpForEachLibrary", true,
+     [](const Hardship& hard) {
+       std::atomic<int> count{0};
+       const auto visit = [](const char*, const char*, void* count) { Count(count); };
+       hard(keel_openmp_for_each_library, visit, &count);
+       EXPECT_EQ(count, 0);
+     }},
+    {"IsVerbose", false,
+     [](const Hardship& hard) { hard([] { return keel_status{keel_is_verbose()}; }); }},
+
     {"ConfigNew", true,
      [](const Hardship& hard) {
        const char* choices[] = {"a", "b"};

@@ -52,6 +52,13 @@ pub(super) fn with_thread<R>(use_it: impl FnOnce(&ThreadState) -> R) -> R {
     THREAD.with(use_it)
 }
 
+/// [`with_thread`] for hot code, where a large closure would not be inlined.
+#[inline(always)]
+pub(super) fn this_thread<'a>() -> &'a ThreadState {
+    // SAFETY: it has no destructor, so it lasts as long as this thread, and it is not `Sync`.
+    unsafe { &*with_thread(ptr::from_ref) }
+}
+
 /// A task or a job that is running. It links to the one that launched it, on whichever thread.
 struct Frame {
     /// Null for a job, and once the task has ended.
@@ -184,6 +191,12 @@ impl ThreadState {
         let mode = FloatMode::current();
         self.float_mode.set(Some(mode));
         mode
+    }
+
+    /// For when code that is no task may have changed the mode for good.
+    #[inline]
+    pub(super) fn forget_float_mode(&self) {
+        self.float_mode.set(None);
     }
 
     /// Runs `body` with the inherited state, and then undoes all changes to that state. `body`

@@ -35,7 +35,7 @@ pub(super) fn policy_name(policy: WaitPolicy) -> &'static str {
         .map_or("", |named| named.0)
 }
 
-pub(super) fn is_verbose() -> bool {
+pub(crate) fn is_verbose() -> bool {
     flag("KEEL_VERBOSE").unwrap_or(false)
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use super::context::{Bequest, with_thread};
 use super::engine::{self, Progress, Scheduler};
 use super::launch::Options;
-use super::pool::Pool;
+use super::pool::{self, Pool};
 use super::unwind::contain;
 use crate::error::{Result, error};
 use crate::sys::{fork, memory};
@@ -27,6 +27,7 @@ enum Handle<T> {
 struct Queued<T> {
     record: Arc<Record<T, dyn Send + Sync + RefUnwindSafe>>,
     scheduler: Weak<Scheduler>,
+    is_on_default: bool,
 }
 
 /// One allocation for the whole job. Its handle does not know the type of `work`.
@@ -101,6 +102,7 @@ fn queue<T: Send + 'static>(
     Ok(Queued {
         record,
         scheduler: scheduler.downgrade(),
+        is_on_default: pool.is_none_or(|pool| pool.0.is_default),
     })
 }
 
@@ -145,6 +147,7 @@ impl<T> Queued<T> {
                 // The scheduler sees only what is nested within its own pool.
                 let is_inside = with_thread(|thread| {
                     thread.note_float_mode();
+                    pool::admit_waiter(|| self.is_on_default.then(pool::try_default)?, thread);
                     thread.is_in_job_of(Arc::as_ptr(record).cast())
                 });
                 if is_inside || scheduler.wait_for_job(&record.progress).is_err() {

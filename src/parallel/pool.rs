@@ -59,7 +59,7 @@ impl Pool {
 
     /// Which of the pool's workers the calling thread is, below [`threads`](Self::threads). The
     /// worker with the last index starts with the pool's first job, and joins launches while
-    /// another thread is in a job. Callers and spare threads have none.
+    /// another thread is in a job. Callers, spare threads and OpenMP's threads have none.
     #[inline]
     pub fn worker_index(&self) -> Option<usize> {
         self.0.spec.worker_index()

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering::Relaxed};
-use std::{io, ptr};
+use std::{fmt, io, ptr};
 
 use super::engine::{Life, Role};
 use super::environment;
@@ -17,7 +17,7 @@ use crate::sys::{self, fork, memory};
 use crate::text::{MAX_NAME_BYTES, check_length};
 use crate::topology::{Allowed, Placement, Plan, allowed};
 
-const DEFAULT_STACK_SIZE: usize = 8 << 20;
+pub(crate) const DEFAULT_STACK_SIZE: usize = 8 << 20;
 /// glibc takes a thread's thread-locals out of its stack, and its own minimum on AArch64 is this.
 const MIN_STACK_SIZE: usize = 128 << 10;
 const MAX_STACK_SIZE: usize = 1 << 30;
@@ -186,40 +186,62 @@ impl ThreadSpec {
         let (number, index) = match life.role {
             Role::Worker(index) => (index + 1, Some(index)),
             Role::Spare(index) => (threads + 1 + index, None),
-            Role::Reserve(_) => (0, None),
+            Role::Reserve(_) | Role::Crew { .. } => (0, None),
         };
         // The last worker is one more than a launch needs, and takes the caller's seat.
         let seat = index.and_then(|_| self.plan.seats.get(number % threads));
         let cpus = (seat.filter(|&&cpu| allowed.cpus.contains(cpu)))
             .map_or_else(|| self.cpus(), |&cpu| CpuSet::from_iter([cpu]));
+        let is_crew = matches!(life.role, Role::Crew { .. });
+        let (name, stack_size, cpus, signals) = match life.role {
+            Role::Crew { stack_size } => (
+                thread_name(&self.name, "region"),
+                stack_size.max(MIN_STACK_SIZE),
+                own_binding(&cpus).unwrap_or(cpus),
+                SignalMask::of_host(),
+            ),
+            _ => (
+                thread_name(&self.name, number),
+                self.stack_size,
+                cpus,
+                self.signals,
+            ),
+        };
         let spec = Arc::clone(self);
-        group.spawn(
-            &thread_name(&self.name, number),
-            self.stack_size,
-            &cpus,
-            self.signals,
-            move || {
-                if spec.is_placed {
-                    affinity::mark_confined();
-                }
-                ORIGIN.set(Some(Origin {
-                    pool_id: spec.pool_id,
-                    worker_index: index,
-                    generation: fork::generation(),
-                }));
-                let call = |callback: &Option<ThreadCallback>| {
-                    contain(|| callback.iter().for_each(|callback| callback(index)));
-                };
-                call(&spec.on_start);
-                life.run();
-                call(&spec.on_exit);
-            },
-        )
+        group.spawn(&name, stack_size, &cpus, signals, move || {
+            // An OpenMP program expects its own mask on every member, and in what they start.
+            if is_crew {
+                signals.install();
+            }
+            if spec.is_placed {
+                affinity::mark_confined();
+            }
+            ORIGIN.set(Some(Origin {
+                pool_id: spec.pool_id,
+                worker_index: index,
+                generation: fork::generation(),
+            }));
+            let call = |callback: &Option<ThreadCallback>| {
+                contain(|| callback.iter().for_each(|callback| callback(index)));
+            };
+            call(&spec.on_start);
+            life.run();
+            call(&spec.on_exit);
+        })
     }
 }
 
-fn thread_name(pool: &str, number: usize) -> String {
-    let suffix = format!("-{number}");
+/// The part of `cpus` that the user has bound the calling thread to, which its crews keep to as well.
+/// The main thread's binding is in `cpus` already, unless a library made it.
+pub(super) fn own_binding(cpus: &CpuSet) -> Option<CpuSet> {
+    let is_users = !affinity::is_main_thread() && !affinity::is_confined();
+    (affinity::current().ok().filter(|_| is_users))
+        .map(|own| own.intersection(cpus))
+        .filter(|both| !both.is_empty() && both != cpus)
+}
+
+fn thread_name(pool: &str, tag: impl fmt::Display) -> String {
+    let suffix = format!("-{tag}");
     let kept = pool.floor_char_boundary(MAX_THREAD_NAME_BYTES - suffix.len());
     format!("{}{suffix}", &pool[..kept])
 }

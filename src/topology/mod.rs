@@ -33,5 +33,5 @@ pub(crate) use allowed::{Allowed, allowed, confine_current};
 pub use machine::{Cpu, Topology};
 pub use placement::{Placement, Plan};
 pub use ranks::launcher_share;
-pub(crate) use thread_count::ignored_counts;
 pub use thread_count::{Budget, MAX_THREADS, ThreadCount, default_thread_count};
+pub(crate) use thread_count::{ignored_counts, leave_complaint_to_libgomp};

@@ -1,7 +1,7 @@
 //! Telling a library's binding of the main thread from the user's. Each library leaves its own
 //! traces, and without them a binding is the user's.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::fs;
 
 use super::thread_count::count_cores;
@@ -70,7 +70,7 @@ fn libgomps_cpus(main: &CpuSet) -> Option<CpuSet> {
 }
 
 fn libgomps_places(library: &Exports<'_>) -> Option<Vec<CpuSet>> {
-    if is_llvm_openmp(library) || !defines(library, "GOMP_parallel") {
+    if is_llvm_openmp(library) || !library.defines("GOMP_parallel") {
         return None;
     }
     // SAFETY: the types are those of omp.h. In libgomp these only read a list that it made as it
@@ -99,7 +99,7 @@ fn is_openmp_asked_to_bind() -> bool {
 }
 
 fn is_llvm_openmp(library: &Exports<'_>) -> bool {
-    defines(library, "__kmpc_fork_call")
+    library.defines("__kmpc_fork_call")
 }
 
 /// TVM's pool lives in a thread-local. It gives its owner some CPUs, and pins a worker to each of
@@ -124,8 +124,9 @@ fn tvm_runtime_in_use() -> Option<bool> {
         return None;
     }
     let launchers = find_in_loaded(|library| {
-        let is_tvms = defines(library, "_ZN3tvm7runtime9threading11ThreadGroup4JoinEv");
-        defines(library, "TVMBackendParallelLaunch")
+        let is_tvms = library.defines("_ZN3tvm7runtime9threading11ThreadGroup4JoinEv");
+        library
+            .defines("TVMBackendParallelLaunch")
             .then(|| is_tvms.then(|| library.has_used_thread_locals()))
     });
     // The first is the one that is called. If that is libkeel_tvm.so, TVM's pool never starts.
@@ -154,11 +155,6 @@ fn first_mask(main: &CpuSet) -> Option<CpuSet> {
 fn other_masks() -> impl Iterator<Item = CpuSet> {
     let others = processes::own_threads().into_iter().skip(1);
     (others.filter(|&it| !thread::is_keels(it))).filter_map(|it| affinity::mask_of(it).ok())
-}
-
-fn defines(library: &Exports<'_>, function: &str) -> bool {
-    // SAFETY: it is not called.
-    unsafe { library.function::<*const c_void>(function) }.is_some()
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::CpuSet;
 use super::quota::cpu_quota;
@@ -12,6 +13,13 @@ use crate::text::{env_parsed, env_value};
 pub const MAX_THREADS: usize = 4096;
 
 const VARIABLES: [&str; 3] = ["KEEL_NUM_THREADS", "TVM_NUM_THREADS", "OMP_NUM_THREADS"];
+
+static IS_LIBGOMPS_TO_REPORT: AtomicBool = AtomicBool::new(false);
+
+/// For a process whose OpenMP runs on Keel: libgomp complains of a bad `OMP_NUM_THREADS` itself.
+pub(crate) fn leave_complaint_to_libgomp() {
+    IS_LIBGOMPS_TO_REPORT.store(true, Relaxed);
+}
 
 /// A number of threads, the caller included, and where it came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,7 +100,11 @@ fn request() -> &'static Request {
             let text = env_value(name)?;
             let accepted = format!("a whole number from 1 to {MAX_THREADS}");
             let is_foreign = name != VARIABLES[0];
-            let threads = env_parsed(name, &accepted, |text| parse_count(text, is_foreign));
+            let threads = if name == "OMP_NUM_THREADS" && IS_LIBGOMPS_TO_REPORT.load(Relaxed) {
+                parse_count(&text, is_foreign)
+            } else {
+                env_parsed(name, &accepted, |text| parse_count(text, is_foreign))
+            };
             ignored.extend(threads.is_none().then(|| format!("{name}={text:?}")));
             Some(ThreadCount::new(threads?, explain(name, &text, threads?)))
         });

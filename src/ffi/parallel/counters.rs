@@ -56,6 +56,10 @@ pub struct keel_counters {
     pub spare_threads: u64,
     /// How often the system refused to start a thread.
     pub refused_threads: u64,
+    /// OpenMP regions. Each also counts as a launch, and each of its members as a task.
+    pub regions: u64,
+    /// Threads that were started for OpenMP regions.
+    pub region_threads: u64,
 }
 
 /// The fields after `size`, as many as the caller's header has.

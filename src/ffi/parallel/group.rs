@@ -248,6 +248,7 @@ unsafe fn call(
 /// others hear that the group was cancelled.
 ///
 /// The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
+/// Jobs of two different pools that wait for each other are not always detected, and then hang.
 /// A forked child drops the jobs that were unfinished at the fork. It gets that result once if there
 /// were any, or if the group had failed or was cancelled.
 #[unsafe(no_mangle)]

@@ -273,8 +273,9 @@ pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int 
 }
 
 /// Which of the pool's workers the calling thread is, below the pool's size. It is -1 for every
-/// other thread: a launch's caller, a job's waiter, and a spare thread. Any worker may run any kind
-/// of work, so a table of per-thread data needs an entry for each index.
+/// other thread: a launch's caller, a job's waiter, a spare thread, and a thread of OpenMP regions,
+/// which runs some launches too. Several of those can run tasks at once. Any worker may run any
+/// kind of work, so a table of per-thread data needs an entry for each index.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_worker_index(pool: *const keel_pool) -> c_int {
     guard_or(-1, || {

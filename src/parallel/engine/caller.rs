@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::crew::Crew;
 use super::descriptor::{DRAFTED, Descriptor};
 use super::group_waiter::WaitsForItself;
 use super::help::Helper;
@@ -32,11 +33,14 @@ impl Scheduler {
         context: Context,
     ) -> Outcome {
         let lanes = tasks.min(threads);
-        // First, or an early worker would reach the barrier and start spares in place of the rest.
-        if lanes > 1 {
-            self.start_workers();
-        }
         with_local(|local| {
+            // SAFETY: a thread keeps its crew alive for as long as `local` names it, or it is in use.
+            let crew = unsafe { local.crew(self.id).as_ref() }
+                .filter(|crew| tasks > 1 && tasks == lanes && crew.lend(lanes));
+            // First, or an early worker would reach the barrier and start spares in place of the rest.
+            if lanes > 1 && crew.is_none() {
+                self.start_workers();
+            }
             let counts = self.counts(local);
             counts.launches.add(1);
             if lanes < self.rules.threads {
@@ -46,7 +50,8 @@ impl Scheduler {
                     counts.narrowed_by_task_count.add(1);
                 }
             }
-            let Some(descriptor) = (tasks > 1).then(|| self.acquire(local, lanes)).flatten() else {
+            let own = || (tasks > 1).then(|| self.acquire(local, lanes))?;
+            let Some(descriptor) = crew.map(Crew::descriptor).or_else(own) else {
                 counts.missed_worker_absent.add((lanes > 1).into());
                 counts.tasks_on_callers.add(tasks as u64);
                 // SAFETY: the caller's promise.
@@ -58,7 +63,9 @@ impl Scheduler {
                 let ticket = descriptor.publish(body, tasks, lanes, context, local.check_in());
                 (ticket, Launch::new(self, descriptor, ticket, local))
             };
-            if lanes > 1 {
+            if let Some(crew) = crew {
+                crew.wake_below(0, lanes);
+            } else if lanes > 1 {
                 self.announce(descriptor, lanes);
             }
             if local.met_caller.take() {
@@ -72,8 +79,10 @@ impl Scheduler {
                 failure: descriptor.failures.take(),
                 breakage: launch.barrier.reset(),
             };
-            // One that has run out of tickets stays owned for good.
-            if !ticket.is_last() {
+            if let Some(crew) = crew {
+                crew.finish_launch();
+            } else if !ticket.is_last() {
+                // One that has run out of tickets stays owned for good.
                 self.table.release(descriptor);
             }
             outcome

@@ -91,6 +91,10 @@ counters! {
     spare_threads,
     /// How often the system refused to start a thread.
     refused_threads,
+    /// OpenMP regions. Each also counts as a launch, and each of its members as a task.
+    regions,
+    /// Threads that were started for OpenMP regions.
+    region_threads,
 }
 
 /// A line for each counter that is not 0.

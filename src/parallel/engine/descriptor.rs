@@ -30,6 +30,8 @@ pub(super) struct Descriptor {
     pub(super) lanes: Box<[Lane]>,
     /// Its place in the scheduler's table.
     pub(super) index: u32,
+    /// Its launches run on a crew, so it is never listed, and no worker follows it.
+    pub(super) is_for_crews: bool,
     pub(super) free_list: CachePadded<FreeListEntry>,
 }
 

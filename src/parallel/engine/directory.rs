@@ -5,11 +5,13 @@ use std::iter;
 use crossbeam_utils::CachePadded;
 
 use super::boxes::Boxes;
+use super::buckets::End;
 use super::counters::Counters;
 use super::deque::{Deque, Offer};
 use super::group::Priority;
+use super::group_job::QueuedJob;
 use super::listing::Listing;
-use super::sync::{AtomicU32, Relaxed};
+use super::sync::{AtomicU64, Relaxed};
 use super::thread_data::ThreadData;
 
 #[derive(Default)]
@@ -19,8 +21,16 @@ pub(super) struct Directory {
     /// For each priority. A deque is listed while it has a job, and for a while after, so that a
     /// thread which pushes and takes in turn writes nothing here.
     listings: [Listing; 3],
-    /// The size of each listing. A pool that uses no groups reads only this.
-    listed: CachePadded<[AtomicU32; 3]>,
+    /// The size of each listing, in one word. A pool that uses no groups reads only this.
+    listed: CachePadded<AtomicU64>,
+}
+
+/// Room for two million threads, which is more than a process can have mappings for.
+const SIZE_BITS: u32 = 21;
+
+/// What one deque of that priority adds to `listed`.
+const fn unit(priority: Priority) -> u64 {
+    1 << (SIZE_BITS * priority as u32)
 }
 
 /// A deque that had a job a moment ago.
@@ -63,16 +73,19 @@ impl Directory {
     #[cold]
     pub(super) fn list(&self, priority: Priority, thread: usize) {
         self.listings[priority as usize].insert(thread);
-        self.listed[priority as usize].fetch_add(1, Relaxed);
+        self.listed.fetch_add(unit(priority), Relaxed);
     }
 
     /// Unlists the deques that are empty.
     pub(super) fn sweep(&self) {
+        if !self.may_have_job() {
+            return;
+        }
         for priority in Priority::MOST_URGENT_FIRST {
             for idle in self.listed(priority, 0).filter(|it| it.offer.len() == 0) {
                 idle.deque.unlist_if_empty(|| {
                     self.listings[priority as usize].remove(idle.thread);
-                    self.listed[priority as usize].fetch_sub(1, Relaxed);
+                    self.listed.fetch_sub(unit(priority), Relaxed);
                 });
             }
         }
@@ -86,6 +99,11 @@ impl Directory {
         start: usize,
     ) -> impl Iterator<Item = Victim<'_>> {
         self.listed(priority, start).filter(|it| it.offer.len() > 0)
+    }
+
+    /// The oldest job of the first deque that has one.
+    pub(super) fn take_oldest(&self, priority: Priority) -> Option<QueuedJob> {
+        (self.victims(priority, 0)).find_map(|victim| victim.deque.take(End::Oldest))
     }
 
     #[inline]
@@ -114,12 +132,12 @@ impl Directory {
     /// It reads one line that is seldom written.
     #[inline]
     pub(super) fn may_have_job_of(&self, priority: Priority) -> bool {
-        self.listed[priority as usize].load(Relaxed) > 0
+        self.listed.load(Relaxed) & (((1 << SIZE_BITS) - 1) * unit(priority)) != 0
     }
 
     #[inline]
     pub(super) fn may_have_job(&self) -> bool {
-        self.listed.iter().any(|count| count.load(Relaxed) > 0)
+        self.listed.load(Relaxed) > 0
     }
 
     #[inline]
@@ -129,7 +147,8 @@ impl Directory {
 
     #[inline]
     pub(super) fn has_job(&self) -> bool {
-        (Priority::MOST_URGENT_FIRST.into_iter()).any(|priority| self.has_job_of(priority))
+        self.may_have_job()
+            && (Priority::MOST_URGENT_FIRST.into_iter()).any(|priority| self.has_job_of(priority))
     }
 
     /// How many jobs are queued. It may stop counting at `enough`.

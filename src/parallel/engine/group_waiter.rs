@@ -2,7 +2,6 @@
 
 use std::iter;
 
-use super::buckets::End;
 use super::group::{Group, Priority, Stop};
 use super::help::Helper;
 use super::local::{Local, with_local};
@@ -44,9 +43,7 @@ impl Scheduler {
     pub(crate) fn wait_for_jobs(&self) {
         // Groups take jobs even if the system has refused every worker.
         let next = || {
-            let priorities = Priority::MOST_URGENT_FIRST.into_iter();
-            let mut victims = priorities.flat_map(|it| self.directory.victims(it, 0));
-            victims.find_map(|victim| victim.deque.take(End::Oldest))
+            (Priority::MOST_URGENT_FIRST.into_iter()).find_map(|it| self.directory.take_oldest(it))
         };
         while !self.has_worker()
             && let Some(job) = next()

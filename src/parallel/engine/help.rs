@@ -95,7 +95,8 @@ impl<'a> Helper<'a> {
 
     /// Looks for work once, whatever the scope's news, and returns whether there was any.
     pub(super) fn help_once(&self, is_done: &dyn Fn() -> bool) -> bool {
-        self.try_job(is_done).is_some() || self.try_launch(&Handoff::default(), is_done).is_some()
+        self.try_job(is_done) == Some(true)
+            || self.try_launch(&Handoff::default(), is_done).is_some()
     }
 
     /// Whether it ran a job, or `None` if it saw none that it may take.

@@ -76,7 +76,9 @@ impl<'a> Launch<'a> {
     #[inline]
     fn cause_of_absence<'c>(&self, index: usize, counts: &'c Counts) -> &'c Count {
         let worker = &self.scheduler.workers[index];
-        if !worker.is_free() {
+        if self.descriptor.is_for_crews {
+            &counts.missed_worker_late
+        } else if !worker.is_free() {
             match worker.state() {
                 State::Absent | State::Starting => &counts.missed_worker_absent,
                 _ => &counts.missed_worker_busy,
@@ -185,7 +187,8 @@ impl<'a> Launch<'a> {
             descriptor: self.descriptor,
             barrier: self.barrier,
         };
-        if self.barrier.begin_staffing() && !draft.find_threads() {
+        // A crew has a thread for each task, which has nothing else to do.
+        if self.barrier.begin_staffing() && !self.descriptor.is_for_crews && !draft.find_threads() {
             self.barrier.close(Breakage::ShortOfThreads);
         }
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ptr;
 
+use super::crew::Crew;
 use super::descriptor::Descriptor;
 use super::group::Group;
 use super::scope::{Nesting, Scope};
@@ -58,6 +59,8 @@ pub(crate) struct Local {
     /// The descriptors that the thread used last. Going back to one keeps it in the thread's cache,
     /// and keeps its followers.
     hints: [Cell<Tagged<Descriptor>>; HINTS],
+    /// The crew of its latest region.
+    crew: Cell<Tagged<Crew>>,
     /// How many of its own launches the thread is inside.
     pub(super) depth: Cell<usize>,
     /// The scheduler that the thread works for, and where. The thread's own launches need no place
@@ -85,6 +88,7 @@ const_thread_local! {
         data: Cell::new(Tagged::NONE),
         held: Cell::new(Held { group: ptr::null(), weight: 0 }),
         hints: [const { Cell::new(Tagged::NONE) }; HINTS],
+        crew: Cell::new(Tagged::NONE),
         depth: Cell::new(0),
         nesting: Cell::new((0, Nesting::NONE)),
         clock: Cell::new(Clock::new()),
@@ -163,6 +167,17 @@ impl Local {
         }
     }
 
+    /// Null, or a crew of `scheduler`'s that the thread owns.
+    #[inline]
+    pub(super) fn crew(&self, scheduler: u64) -> *const Crew {
+        self.crew.get().within(scheduler)
+    }
+
+    #[inline]
+    pub(super) fn set_crew(&self, scheduler: u64, crew: Option<&Crew>) {
+        (self.crew).set(crew.map_or(Tagged::NONE, |crew| Tagged(scheduler, crew)));
+    }
+
     /// What work that is begun here is nested in, within `scheduler`.
     #[inline]
     pub(super) fn nesting(&self, scheduler: u64) -> Nesting {
@@ -215,6 +230,12 @@ impl Local {
         let time = clock.observe(now());
         self.clock.set(clock);
         time
+    }
+
+    /// What [`now`](Self::now) gave last.
+    #[inline]
+    pub(super) fn latest_time(&self) -> Nanos {
+        self.clock.get().time()
     }
 
     /// What the clock read at the latest [`now`](Self::now), for times that threads share.

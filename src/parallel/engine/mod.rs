@@ -7,6 +7,9 @@ mod boxes;
 mod buckets;
 mod caller;
 mod counters;
+mod crew;
+mod crew_owner;
+mod crew_thread;
 mod deque;
 mod descriptor;
 mod directory;
@@ -48,6 +51,8 @@ mod threads;
 mod worker;
 
 pub use self::counters::Counters;
+pub(crate) use self::crew::Waiter;
+pub(super) use self::crew::{Crew, Part};
 pub(super) use self::failure::Rank;
 pub use self::group::Priority;
 pub(super) use self::group::{Group, Stop};

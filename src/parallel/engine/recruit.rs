@@ -23,10 +23,12 @@ impl Scheduler {
     }
 
     /// Wakes a few sleepers if `source` has fewer followers than `wanted`. Each of them does the
-    /// same once it has work, so the wake-ups form a tree. Returns false if it ran out of sleepers.
+    /// same once it has work, so the wake-ups form a tree.
     #[inline]
-    pub(super) fn recruit(&self, source: Source<'_>, wanted: impl FnOnce() -> usize) -> bool {
-        !self.asleep.is_empty() && self.recruit_sleepers(source, wanted(), self.workers.len())
+    pub(super) fn recruit(&self, source: Source<'_>, wanted: impl FnOnce() -> usize) {
+        if !self.asleep.is_empty() {
+            self.recruit_sleepers(source, wanted(), self.workers.len());
+        }
     }
 
     /// [`recruit`](Self::recruit), if `source` has work that no thread has claimed.
@@ -143,7 +145,7 @@ impl Scheduler {
         }
     }
 
-    /// Among the first `workers`.
+    /// Among the first `workers`. Returns false if it ran out of sleepers.
     fn recruit_sleepers(&self, source: Source<'_>, wanted: usize, workers: usize) -> bool {
         let followers = self.followers(source);
         let may_serve = |&index: &usize| {
@@ -185,7 +187,8 @@ impl Scheduler {
     /// For a thread that has queued a job or become busy, after a SeqCst fence.
     #[inline]
     pub(super) fn call_reserve_if_needed(&self) {
-        // With one called already, there is no need to read every worker's state.
+        // Every launch comes here, so the cheap tests of `needed_reserve` are made first. With one
+        // reserve called already, there is no need to read every worker's state.
         let is_called = || (self.reserves.first()).is_some_and(|it| it.state() == State::Claiming);
         if self.may_have_queued_job()
             && self.jobs.on_call() < self.workers.len()

@@ -1,7 +1,6 @@
 //! The life of a reserve, a spare thread for jobs. The workers on call may all be in jobs that
 //! last, and the others in tasks that wait for a queued job. Only a further thread can end that.
 
-use super::buckets::End;
 use super::group::Priority;
 use super::local::Local;
 use super::member::State;
@@ -59,8 +58,7 @@ fn run_job(scheduler: &Scheduler, index: usize, local: &Local) -> bool {
         scheduler.leave_queue();
     };
     let of_group = |priority| {
-        let mut victims = scheduler.directory.victims(priority, 0);
-        let job = victims.find_map(|victim| victim.deque.take(End::Oldest))?;
+        let job = scheduler.directory.take_oldest(priority)?;
         become_busy();
         run_jobs(scheduler, local, &mut Some(job), Taker::Worker, || false);
         Some(())

@@ -32,7 +32,12 @@ pub(crate) enum Role {
     Spare(usize),
     /// With an index of its own, from 0.
     Reserve(usize),
+    /// One of a caller's own threads, for its regions.
+    Crew { stack_size: usize },
 }
+
+/// What a thread runs, if its role does not say.
+type Main = Box<dyn FnOnce(&Scheduler) + Send>;
 
 /// Starts a thread that calls [`Life::run`], or returns false.
 pub(crate) type Spawn = Box<dyn Fn(Life) -> bool + Send + Sync>;
@@ -42,12 +47,16 @@ pub(crate) struct Life {
     pub(crate) role: Role,
     scheduler: Arc<Scheduler>,
     number: usize,
+    main: Option<Main>,
 }
 
 impl Life {
     pub(crate) fn run(self) {
         with_local(|local| local.adopt(self.number));
-        (self.scheduler.thread_main)(&self.scheduler, self.role);
+        match self.main {
+            Some(main) => main(&self.scheduler),
+            None => (self.scheduler.thread_main)(&self.scheduler, self.role),
+        }
     }
 }
 
@@ -74,6 +83,8 @@ pub(crate) struct Scheduler {
     /// only with the first job.
     pub(super) workers: Box<[CachePadded<Member>]>,
     pub(super) spares: Pages<Member>,
+    /// How many threads all crews have. As a hint, it needs no place in loom's models.
+    pub(super) crew_threads: std::sync::atomic::AtomicUsize,
     /// One is Claiming from when it is called, Busy in a job, and Idle until its next call.
     pub(super) reserves: Box<[Member]>,
     /// Workers that follow nothing, and sleep until they are woken.
@@ -119,6 +130,7 @@ impl Scheduler {
             common_counts: CachePadded::default(),
             workers: (0..threads).map(|_| CachePadded::default()).collect(),
             spares: Pages::default(),
+            crew_threads: 0.into(),
             reserves: (1..threads).map(|_| Member::default()).collect(),
             asleep: Roster::new(threads),
             napping: Roster::new(threads),
@@ -271,6 +283,10 @@ impl Scheduler {
     }
 
     pub(super) fn spawn(&self, role: Role) -> bool {
+        self.spawn_with(role, None)
+    }
+
+    pub(super) fn spawn_with(&self, role: Role, main: Option<Main>) -> bool {
         let scheduler = self.me.upgrade().expect("the caller holds a reference");
         // Here, so that a pool's own threads never lack their data.
         let has_started = take_number().is_some_and(|number| {
@@ -279,6 +295,7 @@ impl Scheduler {
                     role,
                     scheduler,
                     number,
+                    main,
                 });
             if !has_started {
                 give_back_number(number);
@@ -287,6 +304,7 @@ impl Scheduler {
         });
         with_local(|local| match (has_started, role) {
             (true, Role::Worker(_)) => {}
+            (true, Role::Crew { .. }) => self.counts(local).region_threads.add(1),
             (true, _) => self.counts(local).spare_threads.add(1),
             (false, _) => self.counts(local).refused_threads.add(1),
         });

@@ -50,6 +50,15 @@ impl Signal {
         }
     }
 
+    /// Like [`notify_after_fence`](Self::notify_after_fence), for news that one sleeper can deal with.
+    #[inline]
+    pub(super) fn notify_one_after_fence(&self) {
+        // The flag stays for the other sleepers, until there turn out to be none.
+        if self.0.word.load(Relaxed) & HAS_SLEEPER != 0 && !self.0.wake_one() {
+            self.notify_after_fence();
+        }
+    }
+
     /// For a thread that has passed a SeqCst fence since it made the sleepers' condition true.
     #[inline]
     pub(super) fn notify_after_fence(&self) {

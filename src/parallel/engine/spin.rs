@@ -3,7 +3,7 @@
 use super::local::Local;
 use super::scheduler::Scheduler;
 use super::sync::{POLLS_PER_CLOCK_READ, now, spin_loop, usage, yield_now};
-use crate::parallel::policy::{Awaited, Clock, Pause, Wait};
+use crate::parallel::policy::{Awaited, Clock, Pause, Rules, Wait};
 use crate::sys::clock::Nanos;
 use crate::trace::{self, Kind, Label};
 
@@ -13,13 +13,25 @@ pub(super) fn spin_until(
     local: &Local,
     scheduler: &Scheduler,
     awaited: Awaited,
+    ready: impl FnMut() -> bool,
+) -> bool {
+    spin_under(&scheduler.rules, local, scheduler, awaited, ready)
+}
+
+/// [`spin_until`] for a crew, which can have a wait policy of its own.
+#[inline(always)]
+pub(super) fn spin_under(
+    rules: &Rules,
+    local: &Local,
+    scheduler: &Scheduler,
+    awaited: Awaited,
     mut ready: impl FnMut() -> bool,
 ) -> bool {
     // Most waits are over before the policy could be asked.
     let is_ready = ready()
-        || scheduler.rules.spins()
+        || rules.spins()
             && (!local.shares_cpu.get() && poll(&mut ready)
-                || keep_spinning(local, scheduler, awaited, &mut ready));
+                || keep_spinning(rules, local, scheduler, awaited, &mut ready));
     if is_ready {
         local.shares_cpu.set(false);
     }
@@ -28,6 +40,7 @@ pub(super) fn spin_until(
 
 #[inline(never)]
 fn keep_spinning(
+    rules: &Rules,
     local: &Local,
     scheduler: &Scheduler,
     awaited: Awaited,
@@ -46,7 +59,7 @@ fn keep_spinning(
         if wait.is_long(time) && local.load.get().is_audit_due(time) {
             audit(local, scheduler, time);
         }
-        let is_ready = match wait.pause(&scheduler.rules, &local.load.get(), time) {
+        let is_ready = match wait.pause(rules, &local.load.get(), time) {
             Pause::Spin => poll(&mut *ready),
             Pause::Yield => {
                 yield_now();

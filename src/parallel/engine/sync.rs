@@ -93,6 +93,10 @@ mod imp {
         pub(crate) fn wake_all(&self) {
             futex::wake_all(&self.word);
         }
+
+        pub(crate) fn wake_one(&self) -> bool {
+            futex::wake(&self.word, 1)
+        }
     }
 }
 
@@ -197,6 +201,11 @@ mod imp {
         pub(crate) fn wake_all(&self) {
             drop(self.kernel.lock().unwrap());
             self.sleepers.notify_all();
+        }
+
+        /// Loom cannot tell whether there was a sleeper, so this is the case in which there was none.
+        pub(crate) fn wake_one(&self) -> bool {
+            false
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A scheduler's descriptors: which are free, and which are worth a look for a thread that wants work.
 
+use std::sync::{Mutex, PoisonError};
 use std::{array, iter};
 
 use crossbeam_utils::CachePadded;
@@ -28,6 +29,8 @@ pub(super) struct Table {
     /// A stack for each size. The low half is the top's index plus one, and the high half counts
     /// changes, so that a stale `next` is never installed.
     free_lists: CachePadded<[AtomicU64; SIZES]>,
+    /// The indices of the descriptors that crews have given back.
+    free_for_crews: Mutex<Vec<u32>>,
 }
 
 impl Table {
@@ -37,6 +40,7 @@ impl Table {
             count: AtomicU32::new(0),
             listed: Listing::default(),
             free_lists: CachePadded::new(array::from_fn(|_| AtomicU64::new(0))),
+            free_for_crews: Mutex::default(),
         }
     }
 
@@ -58,7 +62,18 @@ impl Table {
         // One that turns out to be owned goes back on the list when its owner releases it.
         iter::from_fn(|| self.pop(lanes))
             .find(|descriptor| descriptor.free_list.state.swap(OWNED, AcqRel) & OWNED == 0)
-            .or_else(|| self.add(lanes))
+            .or_else(|| self.add(lanes, false))
+    }
+
+    /// A descriptor that no worker has ever followed. `lanes` is the same in each call.
+    pub(super) fn acquire_for_crew(&self, lanes: usize) -> Option<&Descriptor> {
+        let free = (self.free_for_crews.lock()).map_or(None, |mut free| free.pop());
+        free.map_or_else(|| self.add(lanes, true), |it| Some(self.get(it as usize)))
+    }
+
+    pub(super) fn release_from_crew(&self, descriptor: &Descriptor) {
+        let free = self.free_for_crews.lock();
+        (free.unwrap_or_else(PoisonError::into_inner)).push(descriptor.index);
     }
 
     #[inline]
@@ -91,10 +106,10 @@ impl Table {
         self.descriptors.get(index).expect("`add` has made it")
     }
 
-    fn add(&self, lanes: usize) -> Option<&Descriptor> {
+    fn add(&self, lanes: usize, is_for_crews: bool) -> Option<&Descriptor> {
         let mut descriptor = Descriptor::new(lanes)?;
         let index = self.count.fetch_add(1, Relaxed);
-        descriptor.index = index;
+        (descriptor.index, descriptor.is_for_crews) = (index, is_for_crews);
         descriptor.free_list.state.store(OWNED, Relaxed);
         self.listed.make_room(index as usize)?;
         self.descriptors.insert(index as usize, descriptor)

@@ -19,6 +19,7 @@ pub(crate) fn new_scheduler(
             Role::Worker(index) => run_worker(scheduler, index, local),
             Role::Spare(index) => run_spare(scheduler, index, local),
             Role::Reserve(index) => run_reserve(scheduler, index, local),
+            Role::Crew { .. } => unreachable!("its owner says what it runs"),
         });
     })
 }

@@ -9,7 +9,7 @@ use std::ptr;
 use super::binding::{Binding, Place};
 use super::error::GroupError;
 use crate::error::{Result, error};
-use crate::parallel::context::{Bequest, with_thread};
+use crate::parallel::context::{Bequest, this_thread, with_thread};
 use crate::parallel::engine::{Group, GroupJob, Priority, Stop};
 use crate::parallel::job::LARGEST_INLINE;
 use crate::parallel::pool::{self, Pool};
@@ -144,8 +144,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
         let Some(place) = self.place() else {
             return Err(data);
         };
-        // SAFETY: it has no destructor, so it lasts as long as this thread.
-        let thread = unsafe { &*with_thread(ptr::from_ref) };
+        let thread = this_thread();
         // The job may free the group, and with it the pool, before the push has returned.
         let _keeps = self
             .keeps
@@ -164,6 +163,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
                 .scheduler()
                 .push(thread.local(), place.group(), &mut job)
         };
+        // Asking first spares the usual case a copy of the whole job.
         if job.is_none() {
             return Ok(());
         }
@@ -216,8 +216,7 @@ impl<'scope, E: Send + 'static> Scope<'scope, E> {
 
     #[inline(always)]
     fn finish(&self, place: &Place) -> Result<Option<Stop>> {
-        // SAFETY: as in `queue`.
-        let thread = unsafe { &*with_thread(ptr::from_ref) };
+        let thread = this_thread();
         thread.note_float_mode();
         pool::admit_waiter(|| self.shared(), thread);
         // The scheduler sees only what is nested within its own pool.

@@ -30,6 +30,12 @@ impl Clock {
         self.time
     }
 
+    /// What [`observe`](Self::observe) gave last.
+    #[inline]
+    pub(crate) fn time(&self) -> Nanos {
+        self.time
+    }
+
     /// The latest reading. Unlike the time, it can be compared with another thread's.
     #[inline]
     pub(crate) fn reading(&self) -> Nanos {

@@ -19,6 +19,11 @@ pub(crate) const SLICE: Nanos = 1_400_000;
 /// preempted thread is away for about this long.
 pub(super) const TICK: Nanos = 4_000_000;
 
+/// The longest spin of a region's thread. No other thread can do its part, and the kernel often
+/// wakes it on its waker's CPU, where it waits for up to a slice. Half a slice is the usual loss,
+/// and at about this length that becomes a small share of the time.
+pub(super) const REGION_SPIN: Nanos = 2 * TICK;
+
 /// The active policy's spin. It is LLVM OpenMP's default, so that users who ask for it get the
 /// behaviour that they know.
 pub(super) const ACTIVE_SPIN: Nanos = 200_000_000;
@@ -34,3 +39,7 @@ pub(crate) const FAN_OUT: usize = 2;
 /// The exchange rate for every guess: a cost is paid at most once in this many times its own
 /// length. A wrong guess then loses about 6%, which is the usual noise of a shared machine.
 pub(super) const PAYBACK: u64 = 16;
+
+/// How many of a caller's launches run on the threads of its last region. Going over to the workers
+/// costs a wake-up each way, which is then paid at most once in this many launches.
+pub(crate) const LAUNCHES_AFTER_A_REGION: u64 = PAYBACK;

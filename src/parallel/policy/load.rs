@@ -82,6 +82,13 @@ impl Load {
         now >= self.no_yield_until
     }
 
+    /// Whether a region's thread should leave its owner's CPU. While other threads want the CPUs, two
+    /// members do best to take turns on one, since apart each would wait whenever the other has lost its.
+    #[inline]
+    pub(crate) fn has_cpus_to_spare(&self) -> bool {
+        self.lost_share < u64::from(u16::MAX) / PAYBACK
+    }
+
     /// The longest that spinning pays. It spends the thread's fair share of a CPU that others want,
     /// and the kernel takes that back in the middle of a task. The limit falls smoothly with the
     /// share that is lost, down to one wake-up beside a rival that never rests.

@@ -3,6 +3,7 @@
 use super::constants::{ACTIVE_SPIN, HANDOFF, PAYBACK, SLICE, WAKE_UP};
 use super::courtesy::Courtesy;
 use super::crowding;
+use super::gaps::Gaps;
 use super::load::Load;
 use super::rules::{Rules, WaitPolicy};
 use super::wait::Pause;
@@ -11,8 +12,7 @@ use crate::sys::clock::Nanos;
 pub(crate) struct Pace {
     rules: Rules,
     index: usize,
-    /// How long the adaptive policy spins.
-    spin: Nanos,
+    gaps: Gaps,
     /// When the worker's latest spell of idling, or of work, began.
     since: Nanos,
     worked_at: Nanos,
@@ -26,7 +26,7 @@ impl Pace {
         Self {
             rules,
             index,
-            spin: WAKE_UP,
+            gaps: Gaps::between_launches(),
             since: now,
             worked_at: 0,
             fair_turn_at: now,
@@ -45,7 +45,7 @@ impl Pace {
         is_crowded: bool,
     ) -> Pause {
         let spin = match self.rules.policy {
-            WaitPolicy::Adaptive => self.spin,
+            WaitPolicy::Adaptive => self.gaps.spin(),
             WaitPolicy::Active => ACTIVE_SPIN,
             WaitPolicy::Passive => 0,
         };
@@ -97,7 +97,8 @@ impl Pace {
     /// to wake it again, so it stays for as long as that takes.
     #[inline]
     pub(crate) fn expect_jobs(&mut self, now: Nanos) {
-        (self.spin, self.since) = (self.spin.max(WAKE_UP), now);
+        self.gaps.expect_work();
+        self.since = now;
     }
 
     /// Whether to take a job that is less urgent than its latest work. More of that often follows
@@ -132,19 +133,13 @@ impl Pace {
         self.index as Nanos * HANDOFF / PAYBACK
     }
 
-    /// Learns from the gap that has just ended how long spinning is worth it: a few times the
-    /// short gaps, and ever less while the gaps are long. Sleeping through a gap costs two wake-ups,
-    /// the worker's and then its waiting caller's, and it takes about a slice to pay those back.
+    /// Learns from the gap that has just ended.
     #[inline]
     pub(crate) fn work_appeared(&mut self, now: Nanos) {
         let gap = now - self.since;
         // Beside a rival it spins for no more than a wake-up.
-        self.courtesy.wasted(gap.min(self.spin).min(WAKE_UP));
-        self.spin = if gap <= SLICE {
-            (4 * gap).clamp(WAKE_UP, SLICE).max(self.spin)
-        } else {
-            (self.spin / 2).max(2 * HANDOFF)
-        };
+        self.courtesy.wasted(gap.min(self.gaps.spin()).min(WAKE_UP));
+        self.gaps.learn(gap);
         self.since = now;
     }
 

@@ -639,3 +639,37 @@ mod groups {
         );
     }
 }
+
+#[test]
+fn a_regions_thread_spins_through_gaps_that_a_worker_sleeps_through() {
+    let spin_after = |mut gaps: Gaps, gap| {
+        (0..20).for_each(|_| gaps.learn(gap));
+        gaps.spin()
+    };
+    assert!(spin_after(Gaps::between_launches(), 3 * MS) < WAKE_UP);
+    assert!(spin_after(Gaps::between_regions(), 3 * MS) > 3 * MS);
+    assert!(spin_after(Gaps::between_regions(), 30 * MS) < WAKE_UP);
+}
+
+#[test]
+fn members_keep_together_and_spin_little_only_while_their_cpus_are_wanted() {
+    let (mut load, mut usage, mut now) = (Load::new(), Usage::default(), MS);
+    let mut live = |share_lost: Nanos| {
+        for _ in 0..200 {
+            now += TICK;
+            usage.cpu_time += TICK - TICK * share_lost / 100;
+            usage.preemptions += 1;
+            load.audit(now, usage);
+        }
+        let wait = Wait {
+            awaited: Awaited::Members { members: 2 },
+            began: now,
+            shares_cpu: false,
+            is_crowded: false,
+        };
+        let spin = time_to_sleep(|time| wait.pause(&RULES, &load, now + time));
+        (load.has_cpus_to_spare(), spin > SLICE)
+    };
+    let (idle, busy) = ((true, true), (false, false));
+    assert_eq!([0, 50, 0].map(&mut live), [idle, busy, idle]);
+}

@@ -1,6 +1,6 @@
 //! How to wait for other threads' tasks.
 
-use super::constants::{ACTIVE_SPIN, HANDOFF, PAYBACK, SLICE, WAKE_UP};
+use super::constants::{ACTIVE_SPIN, HANDOFF, PAYBACK, REGION_SPIN, SLICE, WAKE_UP};
 use super::crowding;
 use super::load::Load;
 use super::rules::{Rules, WaitPolicy};
@@ -25,6 +25,22 @@ pub(crate) enum Awaited {
     Volunteers { tasks: usize, lanes: usize },
     /// The next barrier's call for the spare with that index.
     Draft { index: usize },
+    /// Other members of a region.
+    Members { members: usize },
+    /// The owner's next region, for a crew's thread that has learnt to `spin` for so long.
+    Region { members: usize, spin: Nanos },
+}
+
+impl Awaited {
+    /// How many threads are known to be live together.
+    #[inline]
+    fn threads(self) -> usize {
+        match self {
+            Self::Round { tasks } => tasks,
+            Self::Members { members } | Self::Region { members, .. } => members,
+            _ => 0,
+        }
+    }
 }
 
 /// A wait that is under way.
@@ -53,6 +69,8 @@ impl Wait {
             (_, Awaited::Draft { index }) if index >= rules.cpus => 0,
             (_, Awaited::Draft { .. }) => WAKE_UP,
             (WaitPolicy::Active, _) => ACTIVE_SPIN,
+            (WaitPolicy::Adaptive, Awaited::Region { spin, .. }) => spin,
+            (WaitPolicy::Adaptive, Awaited::Members { .. }) => REGION_SPIN,
             // A thread that is later than this has probably been preempted.
             (WaitPolicy::Adaptive, _) => SLICE,
         };
@@ -62,7 +80,7 @@ impl Wait {
         }
         let has_company = self.shares_cpu
             || self.is_crowded && waited >= crowding::LONGEST_SPIN
-            || matches!(self.awaited, Awaited::Round { tasks } if tasks > rules.cpus);
+            || self.awaited.threads() > rules.cpus;
         // Spinning would keep the awaited thread off the CPU. A yield is the cheapest way to let
         // it reach a barrier, but a whole task takes too long for that.
         match self.awaited {
@@ -72,4 +90,10 @@ impl Wait {
             _ => Pause::Sleep,
         }
     }
+}
+
+/// How long to sleep after so many tries for a lock, where 0 means a yield. The sleeps grow, so that
+/// many waiters take little from the holder.
+pub(crate) fn retry_pause(attempts: u64) -> Nanos {
+    (attempts.saturating_sub(PAYBACK) * WAKE_UP).min(SLICE)
 }

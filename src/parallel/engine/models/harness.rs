@@ -63,6 +63,8 @@ pub(super) struct Model {
     pub(super) is_crowded: bool,
     /// If not, a thread that sleeps for a time comes back only if it is woken.
     pub(super) has_timers: bool,
+    /// How many threads have their data from the start. Making it multiplies the interleavings.
+    pub(super) known_threads: usize,
 }
 
 pub(super) const PAIR: Model = Model {
@@ -71,6 +73,7 @@ pub(super) const PAIR: Model = Model {
     preemptions: [2, 2],
     is_crowded: false,
     has_timers: true,
+    known_threads: 0,
 };
 pub(super) const SOLO: Model = Model { threads: 1, ..PAIR };
 /// For programs with a third thread: each further one multiplies the interleavings.
@@ -119,6 +122,9 @@ impl Model {
             cpus: self.threads,
         };
         let pool = new_scheduler(rules, spawn);
+        for number in 0..self.known_threads {
+            pool.directory.get_or_add(number);
+        }
         program(&pool);
         pool.wait_for_jobs();
         // The threads' exits would multiply the interleavings, and the smaller models cover them.

@@ -32,7 +32,11 @@ fn tasks_outnumber_lanes() {
 
 #[test]
 fn two_callers_share_a_worker() {
-    PAIR_AND_MORE.check(|pool| {
+    let model = Model {
+        known_threads: 3,
+        ..PAIR_AND_MORE
+    };
+    model.check(|pool| {
         pool.start_workers();
         let shared = Arc::clone(pool);
         let other = thread::spawn(move || each_task_runs_once(&shared, 2));

@@ -2,6 +2,7 @@
 //! It reports a lost wake-up as a deadlock, and a missing ordering as a race on a plain value.
 
 mod barriers;
+mod crews;
 mod groups;
 mod harness;
 mod jobs;
