@@ -32,12 +32,13 @@ add_custom_target(keel_build
     "${KEEL_MAKE}" --silent KEEL_SKIP_INSTALL=1 "HWLOC=$<BOOL:${KEEL_HWLOC}>"
     "CARGO=${KEEL_CARGO}" "CC=${CMAKE_C_COMPILER}"
   BYPRODUCTS "${out}/libkeel.so" "${out}/libkeel.a" "${out}/libkeel_tvm.so"
+    "${out}/libkeel_openmp.so"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building Keel"
   USES_TERMINAL VERBATIM)
 
 include(packaging/keel-targets.cmake)
 _keel_add_targets("${out}/libkeel.so" "${PROJECT_SOURCE_DIR}/include" "${requires}")
-foreach(target IN ITEMS keel::keel keel::static keel::tvm)
+foreach(target IN ITEMS keel::keel keel::static keel::tvm keel::openmp)
   add_dependencies(${target} keel_build)
 endforeach()

@@ -291,6 +291,10 @@ typedef struct keel_counters {
   uint64_t spare_threads;
   // How often the system refused to start a thread.
   uint64_t refused_threads;
+  // OpenMP regions. Each also counts as a launch, and each of its members as a task.
+  uint64_t regions;
+  // Threads that were started for OpenMP regions.
+  uint64_t region_threads;
 } keel_counters;
 
 // Something to ask about a CPU: one of the `KEEL_CPU_` numbers. CPUs with the same answer share
@@ -533,6 +537,10 @@ typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
                                          int64_t *block,
                                          void *data);
 
+// Hears of one library that uses OpenMP. `reason` is NULL if it runs on Keel, and otherwise says
+// why it does not. Both strings are borrowed until the function returns.
+typedef void (*keel_openmp_visitor)(const char *path, const char *reason, void *data);
+
 // Success.
 #define KEEL_OK 0
 
@@ -758,6 +766,10 @@ uint32_t keel_version(void);
 // Frees text that Keel gave out as `char *`. NULL is ignored.
 void keel_text_free(char *text);
 
+// Whether `KEEL_VERBOSE` asks Keel to tell its decisions on stderr, for a binding that has some of
+// its own to tell.
+bool keel_is_verbose(void);
+
 // The message of the calling thread's latest failure, or "" if it has had none. It is borrowed
 // until the thread's next failure or its exit.
 const char *keel_last_error(void);
@@ -889,8 +901,9 @@ keel_status keel_pool_share(const struct keel_pool *pool, struct keel_pool **sha
 int keel_pool_num_threads(const struct keel_pool *pool);
 
 // Which of the pool's workers the calling thread is, below the pool's size. It is -1 for every
-// other thread: a launch's caller, a job's waiter, and a spare thread. Any worker may run any kind
-// of work, so a table of per-thread data needs an entry for each index.
+// other thread: a launch's caller, a job's waiter, a spare thread, and a thread of OpenMP regions,
+// which runs some launches too. Several of those can run tasks at once. Any worker may run any
+// kind of work, so a table of per-thread data needs an entry for each index.
 int keel_pool_worker_index(const struct keel_pool *pool);
 
 // One line for people: how many threads the pool has, why, and where they run.
@@ -984,6 +997,7 @@ keel_status keel_group_run_copy(struct keel_group *group,
 // others hear that the group was cancelled.
 //
 // The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
+// Jobs of two different pools that wait for each other are not always detected, and then hang.
 // A forked child drops the jobs that were unfinished at the fork. It gets that result once if there
 // were any, or if the group had failed or was cancelled.
 keel_status keel_group_wait(struct keel_group *group,
@@ -1518,6 +1532,23 @@ keel_status keel_tvm_move_loaded_modules(size_t *left);
 // keep OpenBLAS's own threads spinning. OpenBLAS then goes back to those until this is called again,
 // and one line on stderr says why.
 keel_status keel_openblas_install(const char *library);
+
+// Runs the OpenMP regions of the program and its loaded libraries on Keel, in place of GNU OpenMP
+// (libgomp). Libraries that share a copy of libgomp move together or not at all. A library that is
+// loaded later follows its copy, but a new copy needs a new call. libkeel_openmp.so makes these
+// calls for you.
+//
+// Libraries that have to stay are no failure. One line on stderr says why they stay, and so does
+// `keel_openmp_report`. Calls may be concurrent. Make the first before any OpenMP code has run if
+// you can, since values that libgomp's threads hold in `threadprivate` variables do not move.
+keel_status keel_openmp_install(void);
+
+// Says for people which OpenMP libraries run on Keel, which do not, and why, with a line for each
+// runtime. Free `text` with `keel_text_free`.
+keel_status keel_openmp_report(char **text);
+
+// Calls `visit` on this thread for each library that `keel_openmp_report` would name.
+keel_status keel_openmp_for_each_library(keel_openmp_visitor visit, void *data);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -21,7 +21,7 @@ install: $(if $(shell command -v $(CARGO)),all) ## Install into DESTDIR/PREFIX (
 	install -D -m 755 $(OUT)/libkeel.so "$(INSTALL_ROOT)/lib/libkeel.so.$(VERSION)"
 	ln -sf libkeel.so.$(VERSION) "$(INSTALL_ROOT)/lib/libkeel.so.0"
 	ln -sf libkeel.so.0 "$(INSTALL_ROOT)/lib/libkeel.so"
-	install -m 755 -t "$(INSTALL_ROOT)/lib" $(OUT)/libkeel_tvm.so
+	install -m 755 -t "$(INSTALL_ROOT)/lib" $(OUT)/libkeel_tvm.so $(OUT)/libkeel_openmp.so
 	install -m 644 -t "$(INSTALL_ROOT)/lib" $(OUT)/libkeel.a
 	install -D -m 644 -t "$(INSTALL_ROOT)/include" $(wildcard include/*.h*)
 	install -D -m 644 -t "$(INSTALL_ROOT)/include/keel" $(wildcard include/keel/*)

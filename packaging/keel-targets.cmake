@@ -1,4 +1,4 @@
-# Defines keel::keel, keel::static and keel::tvm, for find_package and FetchContent alike.
+# Defines keel::keel, keel::static, keel::tvm and keel::openmp, for find_package and FetchContent alike.
 # `requires` links what, beyond the C library, libkeel.a calls.
 # `shared` is the real file and not a link to it, so that a project can install it.
 function(_keel_add_targets shared include_dir requires)
@@ -18,11 +18,13 @@ function(_keel_add_targets shared include_dir requires)
     INTERFACE_LINK_OPTIONS "LINKER:-z,nodelete")
   target_link_libraries(keel::static INTERFACE ${requires} pthread dl rt m)
 
-  add_library(keel::tvm SHARED IMPORTED GLOBAL)
-  set_target_properties(keel::tvm PROPERTIES
-    IMPORTED_LOCATION "${lib_dir}/libkeel_tvm.so"
-    INTERFACE_LINK_LIBRARIES keel::keel
-    # It must come before TVM's runtime, and stay linked though the program itself never calls it.
-    INTERFACE_LINK_OPTIONS
-      "LINKER:--push-state,--no-as-needed,${lib_dir}/libkeel_tvm.so,--pop-state")
+  foreach(host IN ITEMS tvm openmp)
+    add_library(keel::${host} SHARED IMPORTED GLOBAL)
+    set_target_properties(keel::${host} PROPERTIES
+      IMPORTED_LOCATION "${lib_dir}/libkeel_${host}.so"
+      INTERFACE_LINK_LIBRARIES keel::keel
+      # It must come before the host's runtime, and stay linked though the program never calls it.
+      INTERFACE_LINK_OPTIONS
+        "LINKER:--push-state,--no-as-needed,${lib_dir}/libkeel_${host}.so,--pop-state")
+  endforeach()
 endfunction()

@@ -1,4 +1,4 @@
-//! The files of `src/parallel` import each other in one direction only.
+//! The files of `src/parallel` and `src/hosts` import each other in one direction only.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -52,6 +52,7 @@ fn read_imports(folder: &Path, imports: &mut Imports) {
 fn imports() -> Imports {
     let mut imports = Imports::new();
     read_imports(&sources().join("parallel"), &mut imports);
+    read_imports(&sources().join("hosts"), &mut imports);
     imports
 }
 

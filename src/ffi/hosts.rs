@@ -1,13 +1,14 @@
 //! Running other libraries on Keel's pool.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
 
-use super::convert::{count, optional_text, required, write_optional};
+use super::convert::{count, long_text, optional_text, output, required, write_optional};
 use super::parallel::launch::{
     Shared, keel_parallel_barrier, keel_parallel_env, keel_parallel_lambda,
 };
-use super::status::{KEEL_OK, guard, keel_last_error, keel_status};
-use crate::hosts::{openblas, tvm};
+use super::status::{KEEL_OK, guard, guard_allocating, keel_last_error, keel_status};
+use crate::hosts::{openblas, openmp, tvm};
 use crate::parallel;
 use crate::sys::cancellation;
 use crate::text::MAX_NAME_BYTES;
@@ -86,5 +87,56 @@ pub unsafe extern "C" fn keel_openblas_install(library: *const c_char) -> keel_s
             optional_text(library, "library", MAX_NAME_BYTES)?.map(|_| CStr::from_ptr(library))
         };
         openblas::install(name)
+    })
+}
+
+/// Runs the OpenMP regions of the program and its loaded libraries on Keel, in place of GNU OpenMP
+/// (libgomp). Libraries that share a copy of libgomp move together or not at all. A library that is
+/// loaded later follows its copy, but a new copy needs a new call. libkeel_openmp.so makes these
+/// calls for you.
+///
+/// Libraries that have to stay are no failure. One line on stderr says why they stay, and so does
+/// `keel_openmp_report`. Calls may be concurrent. Make the first before any OpenMP code has run if
+/// you can, since values that libgomp's threads hold in `threadprivate` variables do not move.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_openmp_install() -> keel_status {
+    guard_allocating(|| openmp::install().map(drop))
+}
+
+/// Says for people which OpenMP libraries run on Keel, which do not, and why, with a line for each
+/// runtime. Free `text` with `keel_text_free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_openmp_report(text: *mut *mut c_char) -> keel_status {
+    guard_allocating(|| {
+        // SAFETY: the C API's rules.
+        let text = unsafe { output(text, "text")? };
+        text.write(long_text(openmp::report()?)?);
+        Ok(())
+    })
+}
+
+/// Hears of one library that uses OpenMP. `reason` is NULL if it runs on Keel, and otherwise says
+/// why it does not. Both strings are borrowed until the function returns.
+pub type keel_openmp_visitor =
+    Option<unsafe extern "C" fn(path: *const c_char, reason: *const c_char, data: *mut c_void)>;
+
+/// Calls `visit` on this thread for each library that `keel_openmp_report` would name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_openmp_for_each_library(
+    visit: keel_openmp_visitor,
+    data: *mut c_void,
+) -> keel_status {
+    guard_allocating(|| {
+        let visit = required(visit, "visit")?;
+        let c_string = |text: String| CString::new(text).unwrap_or_default();
+        for group in openmp::report()?.groups {
+            let reason = group.reason.map(c_string);
+            let reason = reason.as_deref().map_or(ptr::null(), CStr::as_ptr);
+            for path in group.libraries.into_iter().map(c_string) {
+                // SAFETY: C promised a function that takes these.
+                unsafe { visit(path.as_ptr(), reason, data) };
+            }
+        }
+        Ok(())
     })
 }

@@ -2,6 +2,8 @@
 
 use std::ffi::{CString, c_char, c_void};
 
+use super::status::guard_or;
+
 /// The major version of this header.
 pub const KEEL_VERSION_MAJOR: u32 = 0;
 /// The minor version of this header.
@@ -29,4 +31,11 @@ pub unsafe extern "C" fn keel_text_free(text: *mut c_char) {
         // SAFETY: it came from `convert::owned_text`.
         drop(unsafe { CString::from_raw(text) });
     }
+}
+
+/// Whether `KEEL_VERBOSE` asks Keel to tell its decisions on stderr, for a binding that has some of
+/// its own to tell.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_is_verbose() -> bool {
+    guard_or(false, || Ok(crate::parallel::is_verbose()))
 }

@@ -11,6 +11,7 @@ mod graph;
 mod library;
 mod loops;
 mod openblas;
+mod openmp;
 mod parallel;
 mod placement;
 mod process;

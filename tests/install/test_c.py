@@ -86,8 +86,9 @@ def test_dlopen(prefix):
     assert "The results agree." in run("./program", prefix / "lib/libkeel.so.0")
 
 
-def test_the_tvm_library_finds_keel_beside_itself(prefix):
-    assert f"=> {prefix}/lib/libkeel.so.0" in run("ldd", prefix / "lib/libkeel_tvm.so")
+@pytest.mark.parametrize("host", ["tvm", "openmp"])
+def test_a_hosts_library_finds_keel_beside_itself(prefix, host):
+    assert f"=> {prefix}/lib/libkeel.so.0" in run("ldd", prefix / f"lib/libkeel_{host}.so")
 
 
 def test_find_package(prefix):
@@ -95,11 +96,12 @@ def test_find_package(prefix):
     assert_agrees_on_three_threads("build/framework")
 
 
-def test_the_static_and_tvm_targets(installed):
+def test_the_static_and_host_targets(installed):
     cmake_targets(installed, "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed")
     assert "libkeel" not in needed("build/static")
     assert_agrees_on_three_threads("build/static")
     run("build/tvm")
+    run("build/openmp")
     run("cmake", "--install", "build", "--prefix", "shipped")
     assert Path("shipped/lib/libkeel.so.0").is_file()
 

@@ -50,6 +50,10 @@ impl Watch {
         }
         self.next_look = now + LOOK_INTERVAL;
         if let Some(status) = self.thread.and_then(processes::status_of) {
+            // A thread that has not stirred needs only be looked at often enough to catch a spin.
+            if !status.is_runnable && status.sleeps == self.record.last.sleeps {
+                self.next_look = now + SPIN / 2;
+            }
             return self.record.add(now, status);
         }
         // This is the first look, or a fork has made OpenBLAS start new threads.
