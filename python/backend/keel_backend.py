@@ -1,7 +1,12 @@
-"""The build backend: maturin's, given include/keel.h in the form that cffi reads."""
+"""The build backend: maturin's, given include/keel.h in the form that cffi reads.
+
+It also builds libkeel_openmp.so, through which `keel.install()` hears of new libraries.
+"""
 
 import os
 import re
+import shlex
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +23,20 @@ def declarations(header: str) -> str:
     return re.sub(r"(?m)^#.*$", "", header)
 
 
+def _build_openmp_hook(target: Path) -> None:
+    """The real libkeel.so.0 is not built yet, so an empty one gives the hook its dependency."""
+    compiler = [*shlex.split(os.environ.get("CC", "cc")), "-O2", "-fPIC", "-shared"]
+    stand_in = str(target / "empty.so")
+    subprocess.run(
+        [*compiler, "-xc", os.devnull, "-Wl,-soname,libkeel.so.0", "-o", stand_in], check=True
+    )
+    source = ["-Iinclude", "src/hosts/openmp/keel_openmp.c"]
+    options = ["-Wl,-soname,libkeel_openmp.so,-z,nodelete,--no-as-needed", stand_in]
+    subprocess.run(
+        [*compiler, *source, *options, "-o", "python/keel/libkeel_openmp.so"], check=True
+    )
+
+
 def _prepare() -> None:
     # The wheel's library has other features, so it must not replace the one that `make` built.
     target = Path(os.environ.get("CARGO_TARGET_DIR", "target"), "wheel").absolute()
@@ -25,6 +44,7 @@ def _prepare() -> None:
     os.environ["CARGO_TARGET_DIR"] = str(target)
     # maturin takes this file in place of running cbindgen over the whole crate.
     (target / "header.h").write_text(declarations(Path("include/keel.h").read_text("utf-8")))
+    _build_openmp_hook(target)
 
 
 def build_wheel(*args: Any, **kwargs: Any) -> Any:

@@ -1,13 +1,18 @@
 """Keel, the host-side core of an ML framework, over its C ABI."""
 
+from keel import _working_directory as _working_directory  # It must come first.
 from keel import allocator as allocator
 from keel import device as device
 from keel import graph as graph
+from keel import openmp as openmp
 from keel import topology as topology
 from keel._counters import Counters as Counters
+from keel._hosts import install as install
+from keel._hosts import report as report
 from keel._native import Error as Error
 from keel._native import Status as Status
 from keel._native import __version__ as __version__
+from keel._report import Report as Report
 from keel.config import Config as Config
 from keel.config import unset as unset
 from keel.executor import Executor as Executor

@@ -33,6 +33,8 @@ class Counters:
     preempted_ns: int = 0
     spare_threads: int = 0
     refused_threads: int = 0
+    regions: int = 0
+    region_threads: int = 0
 
     def __sub__(self, earlier: Self) -> Self:
         if not isinstance(earlier, Counters):

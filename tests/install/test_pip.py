@@ -34,7 +34,8 @@ def test_pip(source, wheel, repository):
 
     (package,) = Path("venv/lib").glob("*/site-packages/keel")
     assert (package / "py.typed").exists()
-    (library,) = package.rglob("*.so")
+    assert "libkeel" in needed(package / "libkeel_openmp.so")
+    (library,) = (package / "_cffi").glob("*.so")
     assert {name for name in needed(library) if not name.startswith("ld-")} <= C_RUNTIME
 
 

@@ -1,7 +1,10 @@
 """keel.tvm.install() in a process that has used TVM. It is for good, so each gets a process."""
 
+import ctypes
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 import warnings
 from pathlib import Path
@@ -80,9 +83,12 @@ def a_module_moves_while_it_runs(file):
 
 
 def a_module_in_memory_stays_with_a_warning_while_it_lives(_):
+    import keel
+
     kernel = Kernel()
     (warning,) = install()
     assert "stay on TVM's pool" in warning
+    assert keel.install().stayed["TVM"] == warning
     assert not kernel.runs_on_keel()
     del kernel
     assert install() == []
@@ -103,10 +109,18 @@ def an_old_version_is_told_which_is_needed(_):
     with pytest.warns(RuntimeWarning, match=needed):
         keel.tvm.install()
     # Before 0.22 there is no such library.
-    load = keel.tvm.ctypes.CDLL
-    keel.tvm.ctypes.CDLL = lambda name, *mode: load(f"no_{name}", *mode)
+    load = ctypes.CDLL
+    ctypes.CDLL = lambda name, *mode: load(f"no_{name}", *mode)
     with pytest.raises(keel.Error, match=needed):
         keel.tvm.install()
+
+
+def installing_every_host_moves_tvm(file):
+    import keel
+
+    kernel = Kernel(file)
+    assert "TVM" in keel.install().moved
+    assert kernel.runs_on_keel()
 
 
 def keel_gets_the_cpus_that_tvms_pool_took_from_the_main_thread(threads):
@@ -139,6 +153,7 @@ def run(scenario, file):
         a_module_in_memory_stays_with_a_warning_while_it_lives,
         nothing_is_said_of_a_module_that_has_not_been_used,
         an_old_version_is_told_which_is_needed,
+        installing_every_host_moves_tvm,
         tvms_pool_of_one,
         tvms_pool_of_two,
     ],
@@ -152,3 +167,20 @@ def test_installing_late(scenario, tmp_path, monkeypatch):
     child.join(120)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_tvm_moves_when_it_is_imported_after_keel_install(monkeypatch):
+    monkeypatch.setenv("TVM_NUM_THREADS", "2")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+    program = """
+import keel
+assert "TVM" not in keel.install().moved
+import keel.tvm
+assert "TVM" in keel.report().moved
+import test_install as here
+here.tvm.register_global_func("test.step", here.step)
+assert here.Kernel().runs_on_keel()
+assert here.install() == []
+"""
+    child = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert (child.returncode, child.stderr) == (0, b"")

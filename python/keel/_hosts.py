@@ -1,0 +1,64 @@
+"""Installing every host, those that are imported later included."""
+
+import contextlib
+import ctypes
+import functools
+import importlib
+import os
+from collections.abc import Callable
+
+from keel import openmp
+from keel._after_import import after_import
+from keel._native import lib
+from keel._openblas import install_openblas
+from keel._report import Report, line_for, report_of
+
+# LU factorisations still wake OpenBLAS's own threads, which then spin for two to the power of this
+# many cycles. That is about a wake-up's time, in place of a tenth of a second.
+_OPENBLAS_SPIN = "16"
+
+_reasons: dict[str, str | None] = {}
+
+
+def install() -> Report:
+    """Runs OpenMP libraries, NumPy, SciPy and TVM on Keel, whether imported yet or not.
+
+    It imports none of them. The result covers those that are there now, and `report()` gives it
+    again later. If one has to stay on its own threads, one line on stderr says why.
+    """
+    _watch_for_hosts()
+    openmp.install()
+    return report()
+
+
+def report() -> Report:
+    """Which libraries `install()` has moved to Keel so far, and why it has left others."""
+    others, loaded = report_of(_reasons.copy()), openmp.report()
+    return Report(others.moved + loaded.moved, others.stayed | loaded.stayed)
+
+
+@functools.cache
+def _watch_for_hosts() -> None:
+    # Once it is global, each library that the process loads calls it.
+    hook = os.path.join(os.path.dirname(__file__), "libkeel_openmp.so")
+    ctypes.CDLL(hook, os.RTLD_GLOBAL)
+    if "OPENBLAS_THREAD_TIMEOUT" not in os.environ:
+        os.putenv("OPENBLAS_THREAD_TIMEOUT", _OPENBLAS_SPIN)
+    after_import("numpy", lambda: _install("NumPy", install_openblas))
+    after_import("scipy.linalg", lambda: _install("SciPy", install_openblas))
+    after_import("tvm", lambda: _install("TVM", _install_tvm))
+
+
+def _install(name: str, install_host: Callable[[str], str | None]) -> None:
+    try:
+        reason = install_host(name)
+    except Exception as error:  # It must not fail the program's own import.
+        reason = f"{type(error).__name__}: {error}"
+    _reasons[name] = reason
+    if reason is not None or lib.keel_is_verbose():
+        with contextlib.suppress(OSError):
+            os.write(2, f"keel: {line_for(name, reason)}\n".encode(errors="replace"))
+
+
+def _install_tvm(_: str) -> str | None:
+    return "; ".join(importlib.import_module("keel._tvm").install()) or None
