@@ -84,6 +84,11 @@ void extra(void) { CHECK(past_the_start); }
 __attribute__((weak)) void GOMP_doacross_post(long* counts) { (void)counts; }
 void extra(void) { GOMP_doacross_post(NULL); }
 
+#elif defined(CANCEL_FALLBACK)
+// Unlike that name, this one gets an entry point of Keel's. It is built without library.c.
+__attribute__((weak)) _Bool GOMP_cancellation_point(int kind) { return !kind; }
+void extra(void) { CHECK(!GOMP_cancellation_point(1)); }
+
 #elif defined(OWN_NAME)
 // It only looks like a part of OpenMP.
 int omp_helper(void) { return 7; }

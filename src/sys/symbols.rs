@@ -39,6 +39,11 @@ impl<'a> Exports<'a> {
         })
     }
 
+    /// Where the object is loaded.
+    pub(crate) fn start(&self) -> usize {
+        self.object.extent().start
+    }
+
     /// Whether this very object defines `name`, as anything.
     pub(crate) fn defines(&self, name: &str) -> bool {
         self.find(name).is_some()

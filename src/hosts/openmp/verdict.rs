@@ -21,9 +21,7 @@ impl Provider<'_> {
 
     /// It has one of the names that Keel lacks.
     fn defines(&self, name: &str) -> bool {
-        // SAFETY: it is not called.
-        let found = find_in_loaded(|exports| unsafe { exports.function::<usize>(name) });
-        found.iter().any(|it| self.libgomp.extent.contains(it))
+        find_in_loaded(|it| it.defines(name).then(|| it.start())).contains(&self.libgomp.name.start)
     }
 }
 
