@@ -27,13 +27,16 @@ def install() -> Report:
     again later. If one has to stay on its own threads, one line on stderr says why.
     """
     _watch_for_hosts()
-    openmp.install()
-    return report()
+    return _with_other_hosts(openmp.install())
 
 
 def report() -> Report:
     """Which libraries `install()` has moved to Keel so far, and why it has left others."""
-    others, loaded = report_of(_reasons.copy()), openmp.report()
+    return _with_other_hosts(openmp.report())
+
+
+def _with_other_hosts(loaded: Report) -> Report:
+    others = report_of(_reasons.copy())
     return Report(others.moved + loaded.moved, others.stayed | loaded.stayed)
 
 

@@ -20,6 +20,7 @@ pub(crate) mod fork_gate;
 pub(crate) mod futex;
 #[cfg(feature = "capi")]
 mod headroom;
+pub(crate) mod libgomp;
 pub(crate) mod library;
 pub(crate) mod load_watch;
 pub(crate) mod memory;

@@ -1,12 +1,12 @@
 //! Telling a library's binding of the main thread from the user's. Each library leaves its own
 //! traces, and without them a binding is the user's.
 
-use std::ffi::c_int;
 use std::fs;
 
 use super::thread_count::count_cores;
 use crate::sys::affinity::{self, CpuSet};
-use crate::sys::symbols::{Exports, find_in_loaded};
+use crate::sys::libgomp::{PlaceQueries, is_llvm_openmp};
+use crate::sys::symbols::find_in_loaded;
 use crate::sys::{processes, thread};
 use crate::text::{env_value, parse_bool};
 
@@ -61,33 +61,13 @@ fn is_first_core(main: &CpuSet, cpus: &CpuSet) -> bool {
 /// libgomp binds the main thread to its first place as it loads. A process can have several copies,
 /// and a later one sees only that place.
 fn libgomps_cpus(main: &CpuSet) -> Option<CpuSet> {
-    find_in_loaded(libgomps_places)
+    // SAFETY: nothing is unloaded during the search.
+    find_in_loaded(|library| Some(unsafe { PlaceQueries::of(library)?.places() }))
         .into_iter()
         .find_map(|places| {
             let cpus: CpuSet = places.iter().flat_map(CpuSet::iter).collect();
             (places.first() == Some(main) && cpus != *main).then_some(cpus)
         })
-}
-
-fn libgomps_places(library: &Exports<'_>) -> Option<Vec<CpuSet>> {
-    if is_llvm_openmp(library) || !library.defines("GOMP_parallel") {
-        return None;
-    }
-    // SAFETY: the types are those of omp.h. In libgomp these only read a list that it made as it
-    // loaded, and each buffer has the length that it gave.
-    unsafe {
-        let count: unsafe extern "C" fn() -> c_int = library.function("omp_get_num_places")?;
-        let size: unsafe extern "C" fn(c_int) -> c_int =
-            library.function("omp_get_place_num_procs")?;
-        let list: unsafe extern "C" fn(c_int, *mut u32) =
-            library.function("omp_get_place_proc_ids")?;
-        let place = |number| {
-            let mut cpus = vec![0; size(number) as usize];
-            list(number, cpus.as_mut_ptr());
-            CpuSet::from_iter(cpus)
-        };
-        Some((0..count()).map(place).collect())
-    }
 }
 
 fn is_openmp_asked_to_bind() -> bool {
@@ -96,10 +76,6 @@ fn is_openmp_asked_to_bind() -> bool {
     };
     let mut values = OPENMP_VARIABLES.into_iter().filter_map(env_value);
     values.any(|value| !is_off(&value.to_lowercase()))
-}
-
-fn is_llvm_openmp(library: &Exports<'_>) -> bool {
-    library.defines("__kmpc_fork_call")
 }
 
 /// TVM's pool lives in a thread-local. It gives its owner some CPUs, and pins a worker to each of

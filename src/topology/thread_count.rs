@@ -6,7 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::CpuSet;
 use super::quota::cpu_quota;
+use crate::sys::at_exit;
 use crate::sys::fork::PerProcess;
+use crate::sys::libgomp::is_libgomp;
+use crate::sys::symbols::find_in_loaded;
 use crate::text::{env_parsed, env_value};
 
 /// The most threads that a pool may have.
@@ -16,7 +19,8 @@ const VARIABLES: [&str; 3] = ["KEEL_NUM_THREADS", "TVM_NUM_THREADS", "OMP_NUM_TH
 
 static IS_LIBGOMPS_TO_REPORT: AtomicBool = AtomicBool::new(false);
 
-/// For a process whose OpenMP runs on Keel: libgomp complains of a bad `OMP_NUM_THREADS` itself.
+/// For a process whose OpenMP runs on Keel: libgomp complains of a bad `OMP_NUM_THREADS` itself,
+/// but it may be loaded after Keel has read the variable.
 pub(crate) fn leave_complaint_to_libgomp() {
     IS_LIBGOMPS_TO_REPORT.store(true, Relaxed);
 }
@@ -98,18 +102,32 @@ fn request() -> &'static Request {
         let mut ignored = Vec::new();
         let count = VARIABLES.into_iter().find_map(|name| {
             let text = env_value(name)?;
-            let accepted = format!("a whole number from 1 to {MAX_THREADS}");
-            let is_foreign = name != VARIABLES[0];
             let threads = if name == "OMP_NUM_THREADS" && IS_LIBGOMPS_TO_REPORT.load(Relaxed) {
-                parse_count(&text, is_foreign)
+                let threads = parse_count(&text, true);
+                if threads.is_none() {
+                    at_exit::set(at_exit::Part::ThreadCount, complain_if_libgomp_never_came);
+                }
+                threads
             } else {
-                env_parsed(name, &accepted, |text| parse_count(text, is_foreign))
+                read_count(name)
             };
             ignored.extend(threads.is_none().then(|| format!("{name}={text:?}")));
             Some(ThreadCount::new(threads?, explain(name, &text, threads?)))
         });
         Request { count, ignored }
     })
+}
+
+fn read_count(name: &str) -> Option<usize> {
+    let accepted = format!("a whole number from 1 to {MAX_THREADS}");
+    let is_foreign = name != VARIABLES[0];
+    env_parsed(name, &accepted, |text| parse_count(text, is_foreign))
+}
+
+fn complain_if_libgomp_never_came() {
+    if find_in_loaded(|library| is_libgomp(library).then_some(())).is_empty() {
+        read_count("OMP_NUM_THREADS");
+    }
 }
 
 fn explain(name: &str, text: &str, threads: usize) -> String {

@@ -29,7 +29,9 @@ pub(super) fn prepare() -> bool {
     PATH.get_or_init(|| Box::new(path));
     // A failure here has no caller to tell, and has been printed.
     drop(with_output(Output::claim_if_first));
-    at_exit::set(|| drop(with_output(Output::write_last)));
+    at_exit::set(at_exit::Part::Trace, || {
+        drop(with_output(Output::write_last))
+    });
     true
 }
 

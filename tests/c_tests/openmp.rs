@@ -38,6 +38,7 @@ fn recipe(name: &str) -> String {
         "pointers.so" => library("-DPOINTERS -Wl,-z,relro"),
         "constructor.so" => library("-DCONSTRUCTOR"),
         "cancel_constructor.so" => extra("CANCEL -DCONSTRUCTOR"),
+        "cancel_fallback.so" => "extra.c -shared -fopenmp -DCANCEL_FALLBACK -Wl,-z,lazy".into(),
         "weak.so" => extra("WEAK=GOMP_of_the_future"),
         "kmpc.so" => extra("WEAK=__kmpc_fork_call"),
         _ => extra(&name.trim_end_matches(".so").to_uppercase()),
@@ -203,6 +204,8 @@ fn a_librarys_own_omp_name_is_no_obstacle() {
 fn a_librarys_fallback_for_a_lacking_function_is_still_an_import() {
     let steps = "global=plain.so now=fallback.so install stays=plain.so";
     stays_because("imports GOMP_doacross_post", steps);
+    let steps = "global=plain.so install moved=plain.so lazy=cancel_fallback.so stays=plain.so";
+    stays_because("imports GOMP_cancellation_point", steps);
 }
 
 #[test]
@@ -539,6 +542,17 @@ fn compare_malformed(variable: &str) {
 fn a_malformed_thread_count_gets_one_line_although_the_pool_reads_it_too() {
     for value in ["4,x", "0", "many"] {
         compare_malformed(&format!("OMP_NUM_THREADS={value}"));
+    }
+}
+
+#[test]
+fn a_malformed_thread_count_gets_one_line_whether_or_not_libgomp_follows() {
+    for (steps, author) in [("", "keel"), ("now=plain.so", "libgomp")] {
+        let mut command = script("loader", &format!("install regions=0 {steps}"));
+        command.env_remove("KEEL_NUM_THREADS");
+        let err = output(command.env("OMP_NUM_THREADS", "many")).err;
+        assert_eq!(err.trim().lines().count(), 1, "{err}");
+        assert!(err.trim().starts_with(author), "{err}");
     }
 }
 

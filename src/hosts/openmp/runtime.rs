@@ -13,6 +13,7 @@ use once_cell::race::OnceBox;
 use super::environment::Environment;
 use super::icvs::Icvs;
 use crate::sys::affinity::CpuSet;
+use crate::sys::libgomp::PlaceQueries;
 use crate::sys::symbols::Exports;
 
 /// Each copy has a set of entry points of its own, since a call has no argument to tell them apart.
@@ -35,9 +36,7 @@ pub(super) struct Queries {
     max_task_priority: Getter,
     schedule: unsafe extern "C" fn(*mut u32, *mut c_int),
     proc_bind: Getter,
-    places: Getter,
-    place_size: unsafe extern "C" fn(c_int) -> c_int,
-    place_cpus: unsafe extern "C" fn(c_int, *mut u32),
+    places: PlaceQueries,
 }
 
 impl Queries {
@@ -56,9 +55,7 @@ impl Queries {
                 max_task_priority: libgomp.function("omp_get_max_task_priority")?,
                 schedule: libgomp.function("omp_get_schedule")?,
                 proc_bind: libgomp.function("omp_get_proc_bind")?,
-                places: libgomp.function("omp_get_num_places")?,
-                place_size: libgomp.function("omp_get_place_num_procs")?,
-                place_cpus: libgomp.function("omp_get_place_proc_ids")?,
+                places: PlaceQueries::of(libgomp)?,
             })
         }
     }
@@ -178,14 +175,7 @@ impl Runtime {
 
     /// What libgomp has made of `OMP_PLACES` and its like.
     pub(super) fn places(&self) -> &[CpuSet] {
-        // SAFETY: see `Queries`. Each buffer has the length that libgomp gave.
-        self.places.get_or_init(|| unsafe {
-            let place = |number| {
-                let mut cpus = vec![0; (self.queries.place_size)(number) as usize];
-                (self.queries.place_cpus)(number, cpus.as_mut_ptr());
-                CpuSet::from_iter(cpus)
-            };
-            Box::new((0..(self.queries.places)()).map(place).collect())
-        })
+        // SAFETY: see `Queries`.
+        (self.places).get_or_init(|| Box::new(unsafe { self.queries.places.places() }))
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::entries::Entry;
 use super::runtime::Queries;
 use crate::sys::bindings::{self, Definition, Import};
+use crate::sys::libgomp::is_libgomp;
 use crate::sys::objects::{Object, for_each_object};
 use crate::sys::symbols::Exports;
 
@@ -84,9 +85,7 @@ impl Survey {
         };
         let exports = Exports::of(object);
         let defines = |name: &str| exports.as_ref().is_some_and(|it| it.defines(name));
-        // The first is one of libgomp's version names, which a library that embeds it lacks.
-        let is_libgomp = defines("GOMP_1.0") && !defines("__kmpc_fork_call");
-        if let Some(exports) = exports.as_ref().filter(|_| is_libgomp) {
+        if let Some(exports) = exports.as_ref().filter(|it| is_libgomp(it)) {
             let definition = |&(name, _): &(&str, _)| Definition::of(exports, name);
             return self.copies.push(Libgomp {
                 name: name(),
