@@ -43,7 +43,24 @@ def _prepare() -> None:
     target.mkdir(parents=True, exist_ok=True)
     os.environ["CARGO_TARGET_DIR"] = str(target)
     # maturin takes this file in place of running cbindgen over the whole crate.
-    (target / "header.h").write_text(declarations(Path("include/keel.h").read_text("utf-8")))
+    headers = (Path(it).read_text("utf-8") for it in ("include/keel.h", "python/native/gate.h"))
+    (target / "header.h").write_text(declarations("".join(headers)))
+    subprocess.run(
+        [
+            "cc",
+            "-O2",
+            "-Wall",
+            "-Wextra",
+            "-fPIC",
+            "-shared",
+            "-pthread",
+            "-Iinclude",
+            "python/native/gate.c",
+            "-o",
+            "python/keel/libgate.so",
+        ],
+        check=True,
+    )
     _build_openmp_hook(target)
 
 

@@ -9,7 +9,6 @@ Nothing here takes a lock, since a finaliser, a signal handler or a fork can com
 
 import abc
 import atexit
-import contextvars
 import enum
 import itertools
 import os
@@ -19,8 +18,11 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from keel._gates import stop_for_exit
+from keel._inheritance import Inheritance
 from keel._native import Error, Status, check, ffi, lib
-from keel._signals import call_with_mask, current_mask
+from keel._scopes import in_scope
+from keel._threads import real
 
 
 class _Phase(enum.IntEnum):
@@ -36,7 +38,7 @@ class _Exiting(Error, RuntimeError):
     """Also a `RuntimeError`, which is what users of an executor expect."""
 
 
-class _Thread(threading.local):
+class _Thread(real._local):  # type: ignore[misc, name-defined]
     # The jobs that the thread is in, innermost last.
     running: tuple["Job", ...] = ()
 
@@ -54,8 +56,7 @@ class Job(abc.ABC):
 
     def __init__(self) -> None:
         self.key = next(_keys)
-        self._mask = current_mask()
-        self._context: Any = contextvars.copy_context()
+        self._inheritance: Any = Inheritance()
         # It stems from a thread that outlived the main one, and that may never stop adding jobs.
         self.is_late: bool = _phase > _Phase.RUNNING and (
             _thread.running[-1].is_late if _thread.running else True
@@ -82,11 +83,17 @@ class Job(abc.ABC):
 
     def release(self) -> None:
         """Drops all that the job refers to, run or not. An interrupt can have it called twice."""
-        self._context = None
+        self._inheritance = None
 
     def queue(self, function: Callable[..., int], *args: object) -> None:
         """Hands the job to C by calling `function(*args)`, or releases it."""
         statuses: list[int] = []
+
+        def hand_over() -> None:
+            # No interrupt can come between this call and the record of its result.
+            statuses.extend(itertools.starmap(function, [args]))
+            check(statuses[0])
+
         try:
             self.enlist()
             if _phase >= _Phase.CLOSING and (
@@ -95,9 +102,7 @@ class Job(abc.ABC):
                 raise _Exiting(
                     Status.STATE, "no job can be added, since the interpreter is exiting"
                 )
-            # No interrupt can come between this call and the record of its result.
-            statuses.extend(itertools.starmap(function, [args]))
-            check(statuses[0])
+            in_scope(hand_over)
         finally:
             if statuses != [lib.KEEL_OK]:
                 _jobs.pop(self.key, None)
@@ -107,7 +112,7 @@ class Job(abc.ABC):
         outer = _thread.running
         try:
             _thread.running = (*outer, self)
-            code = call_with_mask(self._mask, self._context.run, self.call)
+            code = int(self._inheritance.run(self.call))
             self.end_if_forked()
             return code
         finally:
@@ -126,8 +131,10 @@ class Job(abc.ABC):
                 sys.excepthook(type(error), error, error.__traceback__)
             _exit(error, 0 if error is None else 1)
 
-    def is_on_this_thread(self) -> bool:
-        return self in _thread.running
+
+def running_jobs() -> tuple[Job, ...]:
+    """The jobs that the calling thread is in."""
+    return tuple(_thread.running)
 
 
 def check_stack(frames: int = 50) -> None:
@@ -239,10 +246,12 @@ class _ExitHandler:
         _finish_for_good()
 
     def __del__(self) -> None:
-        # `atexit` drops, uncalled, a handler that was added while it ran the others. If Python code
-        # dropped it, as `multiprocessing` does in a new child, the program is not ending.
-        if _phase is not _Phase.CLOSED and sys._getframe().f_back is None:
+        # `atexit` drops its handlers once it has run them, and does not call one that was added in
+        # that time. If Python code dropped it, as `multiprocessing` does in a new child, the
+        # program is not ending.
+        if sys._getframe().f_back is None:
             _finish_for_good()
+            stop_for_exit()
 
 
 def _lose_jobs() -> None:

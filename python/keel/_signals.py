@@ -5,7 +5,6 @@ no fork handlers. `signal.pthread_sigmask` would do, but takes longer than a sma
 """
 
 import ctypes
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -29,15 +28,3 @@ def call_with_mask(mask: Any, function: Callable[..., int], *args: object) -> in
         return function(*args)
     finally:
         _pthread_sigmask(_SIG_SETMASK, own, None)
-
-
-def with_callers_mask(function: Callable[..., int]) -> Callable[..., int]:
-    """Wraps `function` to run, on any thread, with the mask that the calling thread has now."""
-    caller, mask = threading.get_ident(), current_mask()
-
-    def run(*args: object) -> int:
-        if threading.get_ident() == caller:
-            return function(*args)
-        return call_with_mask(mask, function, *args)
-
-    return run

@@ -9,12 +9,14 @@ import contextlib
 import enum
 import gc
 import itertools
-import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, Final, Generic, ParamSpec, TypeVar
 
 from keel._native import c_text, check, ffi, lib, output_of, owned
+from keel._scope_manager import ScopeManager
+from keel._scopes import apart, in_scope, is_settled
+from keel._threads import uses_greenlets
 
 _T = TypeVar("_T")
 _Result = TypeVar("_Result")
@@ -64,12 +66,14 @@ class Config(Generic[_T]):
 
     @property
     def value(self) -> _T:
-        """The calling thread's override if it has one, otherwise the global value."""
+        """The caller's override if it has one, otherwise the global value."""
         try:
-            return self._objects[lib.keel_config_get_object(self._cell)]
-        except KeyError:  # Another thread replaced it in between.
-            value: _T = self._read(lib.keel_config_get)
-            return value
+            if is_settled():
+                return self._objects[lib.keel_config_get_object(self._cell)]
+        except KeyError:
+            pass  # Another thread replaced it in between.
+        value: _T = in_scope(self._read, lib.keel_config_get)
+        return value
 
     def get_global(self) -> _T:
         """The global value, whatever the overrides."""
@@ -82,15 +86,12 @@ class Config(Generic[_T]):
         self._drop_released()
 
     def get_local(self) -> _T | Unset:
-        """The calling thread's override, or `unset`."""
-        value: _T | Unset = self._read(lib.keel_config_get_local)
-        return value
+        """The caller's override, or `unset`."""
+        return in_scope(self._get_for_thread)
 
     def set_local(self, value: _T | Unset) -> None:
-        """Sets the calling thread's override; `unset` removes it."""
-        given = ffi.new(_VALUE) if value is unset else self._lend(value)
-        check(lib.keel_config_set_local(self._cell, given))
-        self._drop_released()
+        """Sets the override of the open scope, or else the thread's; `unset` removes it."""
+        in_scope(self._set_for_thread, value)
 
     def swap_local(self, value: _T | Unset) -> _T | Unset:
         """`set_local` that returns the previous override, or `unset`."""
@@ -107,6 +108,15 @@ class Config(Generic[_T]):
 
     def __repr__(self) -> str:
         return f"<keel.Config {self._name!r}>"
+
+    def _get_for_thread(self) -> _T | Unset:
+        value: _T | Unset = self._read(lib.keel_config_get_local)
+        return value
+
+    def _set_for_thread(self, value: _T | Unset) -> None:
+        given = ffi.new(_VALUE) if value is unset else self._lend(value)
+        check(lib.keel_config_set_local(self._cell, given))
+        self._drop_released()
 
     def _lend(self, value: _T) -> Any:
         given = ffi.new(_VALUE)
@@ -128,36 +138,22 @@ class Config(Generic[_T]):
             del self._objects[ticket]
 
 
-class Scope(contextlib.ContextDecorator, Generic[_T]):
+class Scope(ScopeManager, Generic[_T]):
     """Sets an override on entry and puts back the previous one, or its absence, on any exit.
 
-    It may be entered again while it is open, and by several threads.
+    It belongs to the thread, coroutine or generator that entered it. It may be entered again while
+    it is open, and by several of those at once.
     """
 
     def __init__(self, config: Config[_T], value: _T | Unset) -> None:
-        self._config = config
-        self._value = value
-        self._previous: dict[int, list[_T | Unset]] = {}
-
-    def __enter__(self) -> None:
-        previous = self._config.swap_local(self._value)
-        self._previous.setdefault(threading.get_ident(), []).append(previous)
-
-    def __exit__(self, *_: object) -> None:
-        thread = threading.get_ident()
-        # The collector can close a generator on a thread that never entered its scope.
-        if stack := self._previous.get(thread):
-            previous = stack.pop()
-            if not stack:
-                del self._previous[thread]
-            self._config.set_local(previous)
+        super().__init__(config, lambda: value)
 
 
 class Overrides:
     """All of the calling thread's overrides at this moment, for an executor of your own."""
 
     def __init__(self) -> None:
-        captured = output_of("keel_config_overrides *", lib.keel_config_overrides_new)
+        captured = in_scope(output_of, "keel_config_overrides *", lib.keel_config_overrides_new)
         self._captured = owned(captured, lib.keel_config_overrides_free)
 
     def run(
@@ -168,16 +164,33 @@ class Overrides:
         **kwargs: _Arguments.kwargs,
     ) -> _Result:
         """Calls `function` with these as the thread's only overrides."""
+        if not uses_greenlets():
+            return in_scope(lambda: apart(self._apply, lambda: function(*args, **kwargs)))
+        # The function may switch away, and other greenlets must not find them on the thread.
+        with contextlib.ExitStack() as stack:
+            for scope in in_scope(apart, self._apply, _scopes_of_all_overrides):
+                stack.enter_context(scope)
+            return function(*args, **kwargs)
+
+    def _apply(self, function: Callable[[], _Result]) -> _Result:
         scope = ffi.new("keel_config_scope **")
         try:
             check(lib.keel_config_overrides_apply(self._captured, scope))
-            return function(*args, **kwargs)
+            return function()
         finally:
             lib.keel_config_scope_free(scope[0])
 
 
 # A WeakSet cannot be copied while another thread adds to it.
 _watched: set[weakref.ref[Config[Any]]] = set()
+
+
+def _all_configs() -> list[Config[Any]]:
+    return [config for reference in _watched.copy() if (config := reference()) is not None]
+
+
+def _scopes_of_all_overrides() -> list[Scope[Any]]:
+    return [config.scope(config.get_local()) for config in _all_configs()]
 
 
 def _watch(config: Config[Any]) -> None:
@@ -189,6 +202,6 @@ def _watch(config: Config[Any]) -> None:
 def _before_full_collection(phase: str, info: dict[str, int]) -> None:
     """Drops what was let go with no write to follow, such as an ended thread's overrides."""
     if phase == "start" and info["generation"] == 2:
-        for reference in _watched.copy():
-            if (config := reference()) is not None and len(config._objects) > 1:
+        for config in _all_configs():
+            if len(config._objects) > 1:
                 config._drop_released()

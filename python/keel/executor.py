@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from keel._jobs import Job, callback, check_stack
+from keel._jobs import Job, callback, check_stack, running_jobs
 from keel._native import Error, Status, c_text, check, ffi, lib
+from keel._threads import call_on_new_thread, real, uses_greenlets
 from keel.pool import Pool, _shared_pointer
 
 P = ParamSpec("P")
@@ -47,6 +48,12 @@ class Executor(concurrent.futures.Executor):
         self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> concurrent.futures.Future[T]:
         """Queues `fn(*args, **kwargs)`. It raises `RuntimeError` after `shutdown`."""
+        if threading.get_ident() != real.get_ident():
+            raise Error(
+                Status.UNSUPPORTED,
+                "futures cannot cross real threads once gevent or eventlet has patched threading; "
+                "use keel.TaskGroup",
+            )
         future: _Future[T] = _Future()
         call = _Call(self, future, (fn, args, kwargs))
         handle = ffi.new("keel_job **")
@@ -80,7 +87,7 @@ class Executor(concurrent.futures.Executor):
             for call in calls:
                 call.cancel()
         if wait:
-            if any(call.is_on_this_thread() for call in calls):
+            if any(call in running_jobs() for call in calls):
                 raise Error(
                     Status.STATE, "an executor cannot be waited for by one of its own calls"
                 )
@@ -121,14 +128,15 @@ class _Future(concurrent.futures.Future[T]):
         # Any other thread keeps no worker from the queue, and has to stay free for signals.
         if not lib.keel_parallel_in_task() or self.done():
             return
-        if (call := self.call) is not None and call.is_on_this_thread():
+        if self.call in running_jobs():
             raise Error(Status.STATE, "a future cannot be waited for by work that it waits for")
         check_stack()
         try:
             handle = self.handles.pop()
         except IndexError:
             return
-        check(lib.keel_job_wait(handle))
+        if not (uses_greenlets() and call_on_new_thread(lambda: lib.keel_job_wait(handle))):
+            check(lib.keel_job_wait(handle))
 
 
 class _Call(Job):

@@ -1,6 +1,5 @@
 """Task groups: jobs that are waited for, cancelled and ranked together."""
 
-import _thread
 import contextlib
 import enum
 import os
@@ -11,8 +10,10 @@ from typing import Any, Self
 
 from keel._bodies import check_python_body, data_pointer, native_pointer
 from keel._counters import read_counters
-from keel._jobs import Job, callback, check_stack
+from keel._jobs import Job, callback, check_stack, running_jobs
 from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, owned
+from keel._scopes import in_scope
+from keel._threads import call_on_new_thread, real, uses_greenlets
 from keel.pool import Pool, _shared_pointer
 
 # A few megabytes of jobs.
@@ -147,9 +148,8 @@ class _Group:
     def __init__(self, priority: Priority, pool: Pool | None) -> None:
         pool_pointer = ffi.NULL if pool is None else pool._pointer
         fields = [ffi.sizeof("keel_group_options"), pool_pointer, priority]
-        made = output_of(
-            "keel_group *", lib.keel_group_new, ffi.new("keel_group_options *", fields)
-        )
+        options = ffi.new("keel_group_options *", fields)
+        made = in_scope(output_of, "keel_group *", lib.keel_group_new, options)
         self._shared = _shared_pointer(pool)
         self.pointer = owned(made, lib.keel_group_free)
         # A pool that is collected waits for its jobs.
@@ -162,7 +162,7 @@ class _Group:
         # The outcome that C has given and `report` has not.
         self.is_stopped = False
         self._failures: list[BaseException] = []
-        self._turns: dict[int, threading.Lock] = {}
+        self._turns: dict[int, Any] = {}
 
     def may_lack_workers(self) -> bool:
         """Whether the system has refused its pool a thread."""
@@ -185,13 +185,7 @@ class _Group:
 
     def finish(self) -> None:
         """Waits until no job is unfinished, and keeps the outcome for `report`."""
-        # C cannot be interrupted, but only a task's own thread can tell if it waits for itself.
-        needs_stand_in = (
-            (self.unfinished or self.has_native_jobs)
-            and threading.get_ident() == threading.main_thread().ident
-            and not lib.keel_parallel_in_task()
-        )
-        if not (needs_stand_in and self._wait_through_stand_in()):
+        if not (self._needs_stand_in() and call_on_new_thread(self._stand_in)):
             self._wait()
             # The stand-in of a wait that was interrupted may have been given the outcome.
             # The lock is only watched, since an interrupt could leave it held.
@@ -230,30 +224,26 @@ class _Group:
         self._failures.extend(failures)
         self.is_stopped = True
 
-    def _wait_through_stand_in(self) -> bool:
-        """Returns False if no thread can be had."""
-        done = threading.Lock()
-        done.acquire()
-        try:
-            _thread.start_new_thread(self._stand_in, (done,))
-        except RuntimeError:
+    def _needs_stand_in(self) -> bool:
+        if not (self.unfinished or self.has_native_jobs):
             return False
-        # A signal that another thread takes does not end the sleep.
-        while not done.acquire(timeout=0.05):
-            pass
-        return True
+        # Only a job's own thread can tell that it waits for itself.
+        if uses_greenlets():
+            return all(job.key not in self.unfinished for job in running_jobs())
+        # C cannot be interrupted.
+        is_main = threading.get_ident() == threading.main_thread().ident
+        return is_main and not lib.keel_parallel_in_task()
 
-    def _stand_in(self, done: threading.Lock) -> None:
+    def _stand_in(self) -> None:
         with self._turn():
             try:
                 self._wait()
             except BaseException as error:
                 self._stop(error)
-        done.release()
 
-    def _turn(self) -> threading.Lock:
+    def _turn(self) -> Any:
         # One for each process, since a fork can come while it is held.
-        return self._turns.setdefault(os.getpid(), threading.Lock())
+        return self._turns.setdefault(os.getpid(), real.allocate_lock())
 
 
 def _key_of(error: Any) -> int:

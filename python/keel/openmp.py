@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from keel._gates import gate_functions
 from keel._native import borrowed_text, check, ffi, lib
 from keel._report import Report, report_of
 
@@ -28,5 +29,7 @@ def report() -> Report:
         name = borrowed_text(path)
         reasons[name] = borrowed_text(reason) if reason else reasons.get(name)
 
-    check(lib.keel_openmp_for_each_library(ffi.callback("keel_openmp_visitor", note), ffi.NULL))
+    visitor = ffi.callback("keel_openmp_visitor", note)
+    gate = ffi.new("gate *", {"body": visitor})
+    check(lib.keel_openmp_for_each_library(gate_functions.gate_visit, gate))
     return report_of(reasons)

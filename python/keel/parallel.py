@@ -2,8 +2,9 @@
 
 A body is a Python callable, or a native function with the signature that keel.h gives: a cffi or
 ctypes function pointer, or a numba `cfunc`. A native body runs without the GIL and gets `data`, a
-pointer, an address or a contiguous buffer. An exception in a Python body reaches the caller.
-`label` names the work in the trace that `KEEL_TRACE` asks for.
+pointer, an address or a contiguous buffer. A Python body runs in a copy of its caller's
+`contextvars`, and its exception reaches the caller. After Ctrl-C no further body starts. `label`
+names the work in the trace that `KEEL_TRACE` asks for.
 """
 
 import enum
@@ -11,9 +12,10 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 
-from keel._bodies import check_python_body, data_pointer, native_pointer
-from keel._native import Relay, c_text, check, ffi, lib
-from keel._signals import with_callers_mask
+from keel._bodies import native_pointer
+from keel._call import Call
+from keel._gates import gate_functions
+from keel._native import Error, Status, check, ffi, lib
 from keel.pool import Pool
 
 T = TypeVar("T")
@@ -39,6 +41,16 @@ class Task:
         check(lib.keel_parallel_barrier(self.id, self._env))
 
 
+class _SerialTask(Task):
+    def barrier(self) -> None:
+        if self.count > 1:
+            raise Error(
+                Status.UNSUPPORTED,
+                "under gevent or greenlets, and while the interpreter exits, Python tasks run one "
+                "after another, so they cannot meet at a barrier",
+            )
+
+
 def launch(
     body: Callable[..., object],
     num_task: int = 0,
@@ -49,14 +61,15 @@ def launch(
     label: str | None = None,
 ) -> None:
     """Calls `body(task)` once for each task; 0 tasks means one for each thread."""
-    call = _Call(pool, label, max_threads)
-    run = call.body(
-        "keel_parallel_lambda",
-        body,
-        data,
-        lambda id, env, _: call.run(body, Task(id, env), rank=id),
-    )
-    call.check(lib.keel_parallel_launch_with(call.options, *run, num_task))
+
+    def one_task(id: int, env: Any, _: object) -> int:
+        task = _SerialTask(id, env) if call.is_serial else Task(id, env)
+        return call.run(body, task, rank=id)
+
+    call = Call(pool, label, max_threads)
+    call.set_body("keel_parallel_lambda", body, data, one_task)
+    run = gate_functions.gate_task, call.data
+    call.make(lib.keel_parallel_launch_with, call.options, *run, num_task, goes_on=True)
 
 
 def parallel_for(
@@ -72,14 +85,14 @@ def parallel_for(
     label: str | None = None,
 ) -> None:
     """Calls `body(begin, end, slot)` for chunks that cover the range once."""
-    call = _Call(pool, label, max_threads, schedule, grain)
-    run = call.body(
-        "keel_range_body",
-        body,
-        data,
-        lambda low, high, slot, _: call.run(body, low, high, slot, rank=low),
-    )
-    call.check(lib.keel_parallel_for(call.options, begin, end, *run))
+
+    def one_chunk(low: int, high: int, slot: int, _: object) -> int:
+        return call.run(body, low, high, slot, rank=low)
+
+    call = Call(pool, label, max_threads, schedule, grain)
+    call.set_body("keel_range_body", body, data, one_chunk)
+    run = gate_functions.gate_range, call.data
+    call.make(lib.keel_parallel_for, call.options, begin, end, *run)
 
 
 def parallel_for_tiles(
@@ -102,9 +115,10 @@ def parallel_for_tiles(
     def one_tile(low: Any, high: Any, slot: int, _: object) -> int:
         return call.run(body, tuple(low[0:rank]), tuple(high[0:rank]), slot, rank=low[0])
 
-    call = _Call(pool, label, max_threads, schedule, grain)
-    run = call.body("keel_tile_body", body, data, one_tile)
-    call.check(lib.keel_parallel_for_tiles(call.options, list(extents), list(tile), rank, *run))
+    call = Call(pool, label, max_threads, schedule, grain)
+    call.set_body("keel_tile_body", body, data, one_tile)
+    run = gate_functions.gate_tile, call.data
+    call.make(lib.keel_parallel_for_tiles, call.options, list(extents), list(tile), rank, *run)
 
 
 def parallel_reduce(
@@ -134,41 +148,10 @@ def parallel_reduce(
     def fold_part(low: int, high: int, *_: object) -> int:
         return call.run(lambda: parts.update({low: fold(low, high)}), rank=low)
 
-    call = _Call(pool, label, max_threads, schedule, grain)
-    run_fold, pointer = call.body("keel_reduce_body", fold, data, fold_part)
-    run_combine, _ = call.body("keel_reduce_combiner", combine, data, lambda *_: 0)
+    call = Call(pool, label, max_threads, schedule, grain)
+    call.set_body("keel_reduce_body", fold, data, fold_part)
+    call.set_combiner(combine)
     value = ffi.from_buffer(identity if is_native else bytearray(1), require_writable=True)
-    call.check(
-        lib.keel_parallel_reduce(
-            call.options, begin, end, run_fold, run_combine, pointer, value, len(value)
-        )
-    )
+    run = gate_functions.gate_fold, gate_functions.gate_combine, call.data
+    call.make(lib.keel_parallel_reduce, call.options, begin, end, *run, value, len(value))
     return reduce(combine, (parts[low] for low in sorted(parts))) if parts else identity
-
-
-class _Call(Relay):
-    """The options and callbacks of one launch or loop."""
-
-    def __init__(
-        self,
-        pool: Pool | None,
-        label: str | None,
-        max_threads: int,
-        schedule: int = 0,
-        grain: int = 0,
-    ) -> None:
-        super().__init__()
-        # Held here, so that closing the pool meanwhile frees it only afterwards.
-        self._pool = ffi.NULL if pool is None else pool._pointer
-        fields = [ffi.sizeof("keel_parallel_options"), self._pool, max_threads, schedule, grain]
-        self._label = ffi.NULL if label is None else ffi.new("char[]", c_text(label, "label"))
-        self.options = ffi.new("keel_parallel_options *", [*fields, self._label])
-
-    def body(
-        self, ctype: str, body: object, data: object, trampoline: Callable[..., int]
-    ) -> tuple[Any, Any]:
-        """The function and data to give to C. A Python body is reached through `trampoline`."""
-        if (native := native_pointer(body)) is not None:
-            return ffi.cast(ctype, native), data_pointer(data)
-        check_python_body(body, data)
-        return self.callback(ctype, with_callers_mask(trampoline)), ffi.NULL

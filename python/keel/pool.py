@@ -1,13 +1,15 @@
 """Pools, and the calling thread's choice of pool and thread limit."""
 
-import _thread
 import contextlib
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from keel._counters import Counters, read_counters
 from keel._native import Handle, c_text, check, ffi, lib, output_of, owned, take_text
+from keel._scope_manager import ScopeManager
+from keel._scopes import in_scope
+from keel._threads import real, uses_greenlets
 
 
 class Placement(enum.IntEnum):
@@ -32,8 +34,40 @@ class WaitPolicy(enum.IntEnum):
 def _free(pool: Any) -> None:
     # A job can drop the last reference to its pool, which cannot be freed from inside.
     if lib.keel_pool_free(pool) == lib.KEEL_ERROR_STATE:
-        with contextlib.suppress(RuntimeError):
-            _thread.start_new_thread(lib.keel_pool_free, (pool,))
+        _free_on_new_thread(pool)
+
+
+def _close(pool: Any) -> None:
+    # The reference that `keel_pool_new` gave runs the queued jobs as it goes.
+    (_free_on_new_thread if uses_greenlets() else _free)(pool)
+
+
+def _free_on_new_thread(pool: Any) -> None:
+    with contextlib.suppress(RuntimeError):
+        real.start_new_thread(lib.keel_pool_free, (pool,))
+
+
+class _CurrentPool:
+    def _get_for_thread(self) -> Any:
+        # Only the setter tells the default pool from others, and without starting it.
+        pool = output_of("keel_pool *", lib.keel_pool_set_current, ffi.NULL)
+        self._set_for_thread(pool)
+        return owned(pool, _free) if pool else pool
+
+    def _set_for_thread(self, pool: Any) -> None:
+        check(lib.keel_pool_set_current(pool, ffi.NULL))
+
+
+class _ThreadLimit:
+    def _get_for_thread(self) -> int:
+        return int(lib.keel_parallel_thread_limit())
+
+    def _set_for_thread(self, limit: int) -> None:
+        check(lib.keel_parallel_set_thread_limit(limit, ffi.NULL))
+
+
+_CURRENT_POOL = _CurrentPool()
+_THREAD_LIMIT = _ThreadLimit()
 
 
 class Pool(Handle):
@@ -61,7 +95,7 @@ class Pool(Handle):
             "name": ffi.new("char[]", c_text(name, "name")),
         }
         options = ffi.new("keel_pool_options *", fields)
-        super().__init__(output_of("keel_pool *", lib.keel_pool_new, options), _free)
+        super().__init__(output_of("keel_pool *", lib.keel_pool_new, options), _close)
 
     @property
     def num_threads(self) -> int:
@@ -72,37 +106,31 @@ class Pool(Handle):
         """What it has done so far. A forked child counts from zero."""
         return read_counters(self._pointer)
 
-    @contextlib.contextmanager
-    def as_current(self) -> Iterator[None]:
-        """Makes it the calling thread's current pool, for TVM's kernels too, inside a `with`."""
-        previous = output_of("keel_pool *", lib.keel_pool_set_current, self._pointer)
-        try:
-            yield
-        finally:
-            check(lib.keel_pool_set_current(previous, ffi.NULL))
-            check(lib.keel_pool_free(previous))
+    def as_current(self) -> ScopeManager:
+        """A scope in which it is the current pool, for TVM's kernels too."""
+        return ScopeManager(_CURRENT_POOL, lambda: _shared_pointer(self))
 
 
 def describe(pool: Pool | None = None) -> str:
     """How many threads `pool`, or the current pool, has, why, and where they run."""
     pointer = ffi.NULL if pool is None else pool._pointer
-    return take_text(output_of("char *", lib.keel_pool_describe, pointer))
+    return take_text(in_scope(output_of, "char *", lib.keel_pool_describe, pointer))
 
 
 def _shared_pointer(pool: Pool | None) -> Any:
     """A new reference to `pool`, or to the current pool, for the package's own use."""
     pointer = ffi.NULL if pool is None else pool._pointer
-    return owned(output_of("keel_pool *", lib.keel_pool_share, pointer), _free)
+    return owned(in_scope(output_of, "keel_pool *", lib.keel_pool_share, pointer), _free)
 
 
 def counters(pool: Pool | None = None) -> Counters:
     """What `pool`, or the current pool, has done so far."""
-    return read_counters(ffi.NULL if pool is None else pool._pointer)
+    return in_scope(read_counters, ffi.NULL if pool is None else pool._pointer)
 
 
 def num_threads() -> int:
     """How many threads the calling thread's launches have, counting the caller."""
-    return int(lib.keel_parallel_num_threads())
+    return int(in_scope(lib.keel_parallel_num_threads))
 
 
 def set_thread_limit(limit: int) -> int:
@@ -110,22 +138,17 @@ def set_thread_limit(limit: int) -> int:
 
     0 means no limit.
     """
-    return int(output_of("int", lib.keel_parallel_set_thread_limit, limit))
+    return int(in_scope(output_of, "int", lib.keel_parallel_set_thread_limit, limit))
 
 
-@contextlib.contextmanager
-def thread_limit(limit: int) -> Iterator[None]:
-    """`set_thread_limit` inside a `with`."""
-    previous = set_thread_limit(limit)
-    try:
-        yield
-    finally:
-        set_thread_limit(previous)
+def thread_limit(limit: int) -> ScopeManager:
+    """A scope in which launches have at most `limit` threads."""
+    return ScopeManager(_THREAD_LIMIT, lambda: limit)
 
 
 def get_thread_limit() -> int:
     """The calling thread's own limit, or 0 if it has none."""
-    return int(lib.keel_parallel_thread_limit())
+    return in_scope(_THREAD_LIMIT._get_for_thread)
 
 
 def set_process_thread_limit(limit: int) -> int:
@@ -143,9 +166,9 @@ def get_process_thread_limit() -> int:
 
 def configure(mode: Placement, num_threads: int = 0, cpus: Sequence[int] = ()) -> None:
     """Gives the calling thread a pool of its own, and confines the thread to the same CPUs."""
-    check(lib.keel_parallel_configure(mode, num_threads, list(cpus), len(cpus)))
+    in_scope(lambda: check(lib.keel_parallel_configure(mode, num_threads, list(cpus), len(cpus))))
 
 
 def reset() -> None:
     """Undoes `configure`."""
-    check(lib.keel_parallel_reset())
+    in_scope(lambda: check(lib.keel_parallel_reset()))

@@ -4,28 +4,14 @@ import subprocess
 import sys
 
 import pytest
+from programs import run
 
-PRELUDE = """
-import _thread, atexit, gc, multiprocessing, os, signal, sys, threading, time
-import keel
-signal.signal(signal.SIGINT, signal.default_int_handler)
-started, go = threading.Event(), threading.Event()
-def say(*words): os.write(1, " ".join(map(str, words)).encode() + b"\\n")
-def block(): started.set(); go.wait()
-"""
 # Each queues a job on `pool`, and keeps no reference to what it made.
 QUEUES = pytest.mark.parametrize(
     "queue",
     ["keel.TaskGroup(pool=pool).run", "keel.Executor(pool).submit"],
     ids=["group", "future"],
 )
-
-
-def run(program, status=0, first=""):
-    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", first + PRELUDE + program]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert (result.returncode, result.stderr) == (status, "")
-    return result.stdout.splitlines()
 
 
 @QUEUES
