@@ -165,7 +165,8 @@ class Overrides:
     ) -> _Result:
         """Calls `function` with these as the thread's only overrides."""
         if not uses_greenlets():
-            return in_scope(lambda: apart(self._apply, lambda: function(*args, **kwargs)))
+            result: _Result = in_scope(apart, self._apply, lambda: function(*args, **kwargs))
+            return result
         # The function may switch away, and other greenlets must not find them on the thread.
         with contextlib.ExitStack() as stack:
             for scope in in_scope(apart, self._apply, _scopes_of_all_overrides):

@@ -244,7 +244,8 @@ def outlive():
     threading.main_thread().join()
     try: {queue}(time.sleep, 0.05)
     except RuntimeError: say("refused")
-process = multiprocessing.get_context("fork").Process(target=threading.Thread(target=outlive).start)
+def start(): threading.Thread(target=outlive).start()
+process = multiprocessing.get_context("fork").Process(target=start)
 process.start()
 process.join()
 """
