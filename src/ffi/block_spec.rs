@@ -7,6 +7,7 @@ use std::slice;
 use std::sync::Arc;
 
 use super::convert::{array, output, reference};
+use super::foreign::Foreign;
 use super::status::{call_back, guard, guard_allocating, guard_or, keel_status};
 use crate::error::{Result, error};
 use crate::ffi::library::keel_release;
@@ -49,7 +50,7 @@ pub unsafe extern "C" fn keel_block_spec_new(
     guard_allocating(|| unsafe {
         let out = output(spec, "spec")?;
         let mut spec = BlockSpec::new(array(shape, rank, "shape", MAX_BLOCK_ITEMS)?)?;
-        let data = Data { data, release };
+        let data = Foreign::owned(data, release);
         if let Some(index_map) = index_map {
             spec = spec.with_index_map(Arc::new(move |arguments, block| {
                 let (start, count) = (arguments.as_ptr(), arguments.len());
@@ -218,30 +219,4 @@ unsafe fn writable<T>(items: *mut T, count: usize, what: &str) -> Result<NonNull
         )
     }?;
     Ok(NonNull::new(items).unwrap_or(NonNull::dangling()))
-}
-
-/// What an index map is called with, released when the last spec that has the map goes.
-struct Data {
-    data: *mut c_void,
-    release: keel_release,
-}
-
-// SAFETY: the header says that any thread may call the map or release its data.
-unsafe impl Send for Data {}
-// SAFETY: as above.
-unsafe impl Sync for Data {}
-
-impl Data {
-    fn get(&self) -> *mut c_void {
-        self.data
-    }
-}
-
-impl Drop for Data {
-    fn drop(&mut self) {
-        if let Some(release) = self.release {
-            // SAFETY: `keel_block_spec_new` was given these two together.
-            unsafe { release(self.data) };
-        }
-    }
 }

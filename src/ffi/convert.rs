@@ -4,7 +4,6 @@ use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 use std::{fmt, slice};
 
-use super::status::guard;
 use crate::error::{Error, Result, error};
 use crate::sys::memory;
 use crate::text::check_length;
@@ -216,21 +215,4 @@ pub(super) unsafe fn sized_options<T>(options: *const T, what: &str) -> Result<T
     }
     // SAFETY: `T` is valid for any bytes.
     Ok(unsafe { read.assume_init() })
-}
-
-/// Gives `value` to C as a handle.
-pub(super) fn into_handle<T>(value: T) -> *mut T {
-    Box::into_raw(Box::new(value))
-}
-
-/// The whole body of a `_free` export.
-///
-/// # Safety
-/// `handle` is null, or came from [`into_handle`] and is not used again.
-pub(super) unsafe fn free_handle<T>(handle: *mut T) {
-    guard(|| {
-        // SAFETY: the caller's promise.
-        drop((!handle.is_null()).then(|| unsafe { Box::from_raw(handle) }));
-        Ok(())
-    });
 }

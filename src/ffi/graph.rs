@@ -6,9 +6,9 @@ use std::ptr;
 use smallvec::SmallVec;
 
 use super::convert::{
-    array, exclusive, free_handle, into_handle, long_text, null_error, output, reference,
-    sized_options, text,
+    array, exclusive, long_text, null_error, output, reference, sized_options, text,
 };
+use super::handles::{free_handle, into_handle};
 use super::status::{guard, guard_allocating, guard_hot, keel_status};
 use crate::error::{Result, error};
 use crate::graph::{

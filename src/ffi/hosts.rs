@@ -4,9 +4,8 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 
 use super::convert::{count, long_text, optional_text, output, required, write_optional};
-use super::parallel::launch::{
-    Shared, keel_parallel_barrier, keel_parallel_env, keel_parallel_lambda,
-};
+use super::foreign::Pointer;
+use super::parallel::launch::{keel_parallel_barrier, keel_parallel_env, keel_parallel_lambda};
 use super::status::{KEEL_OK, guard, guard_allocating, keel_last_error, keel_status};
 use crate::hosts::{openblas, openmp, tvm};
 use crate::parallel;
@@ -25,7 +24,7 @@ pub unsafe extern "C" fn keel_tvm_launch(
 ) -> c_int {
     let mut raised = None;
     let status = guard(|| {
-        let (lambda, cdata) = (required(lambda, "lambda")?, Shared(cdata));
+        let (lambda, cdata) = (required(lambda, "lambda")?, Pointer(cdata));
         let launched = tvm::launch(count(num_task, "num_task")?, move |task| {
             // SAFETY: C promised a function that takes these.
             unsafe { lambda(task.id() as c_int, task.env().cast(), cdata.get()) }

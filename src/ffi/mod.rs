@@ -26,3 +26,5 @@ pub mod block_spec;
 pub mod hosts;
 
 mod convert;
+mod foreign;
+mod handles;

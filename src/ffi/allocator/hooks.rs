@@ -1,7 +1,7 @@
 //! Back ends' hooks, and the tokens that they read.
 
-use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
@@ -10,6 +10,7 @@ use super::settings::{keel_allocator, settings};
 use crate::allocator::{Hook, MAX_HOOK_KEYS, Tokens, own_entries};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ffi::convert::{self, array, output, reference, required, sized_options};
+use crate::ffi::foreign::Foreign;
 use crate::ffi::library::keel_release;
 use crate::ffi::status::{call_back, guard, guard_allocating, guard_or, keel_status};
 use crate::sys::memory;
@@ -92,21 +93,30 @@ enum Parse {
     ),
 }
 
-struct ForeignHook {
+struct Callbacks {
     parse: Parse,
     /// Without memory for its entries `parse` is not called, and then neither is `finish`.
-    has_parsed: Cell<bool>,
+    has_parsed: AtomicBool,
     finish: Option<unsafe extern "C" fn(bool, *mut c_void)>,
-    release: keel_release,
-    data: *mut c_void,
+    data: Foreign,
 }
 
-// SAFETY: both kinds of hook say that their calls come from any thread, one at a time.
-unsafe impl Send for ForeignHook {}
-// SAFETY: as above.
-unsafe impl Sync for ForeignHook {}
+impl Callbacks {
+    fn boxed(
+        parse: Parse,
+        finish: Option<unsafe extern "C" fn(bool, *mut c_void)>,
+        data: Foreign,
+    ) -> Box<dyn Hook> {
+        Box::new(Self {
+            parse,
+            has_parsed: AtomicBool::new(false),
+            finish,
+            data,
+        })
+    }
+}
 
-impl Hook for ForeignHook {
+impl Hook for Callbacks {
     fn parse(&self, tokens: &Tokens<'_>) -> Result<()> {
         let outcome = match &self.parse {
             Parse::Tokens(parse) => {
@@ -115,16 +125,16 @@ impl Hook for ForeignHook {
                     c_strings: OnceBox::new(),
                 };
                 // SAFETY: a hook stays callable until it is released.
-                call_back(|| unsafe { parse(&tokens, self.data) })
+                call_back(|| unsafe { parse(&tokens, self.data.get()) })
             }
             Parse::Entries(parse, keys) => {
                 let (entries, mut lender) = (own_entries(tokens, keys)?, Lender::default());
                 let lent = lender.lend(&entries, None);
                 // SAFETY: as above, and `lender` outlives the call.
-                call_back(|| unsafe { parse(lent, entries.len(), self.data) })
+                call_back(|| unsafe { parse(lent, entries.len(), self.data.get()) })
             }
         };
-        self.has_parsed.set(true);
+        self.has_parsed.store(true, Relaxed);
         outcome.map_err(|failure| {
             let code = failure.code;
             match failure.message.as_str() {
@@ -135,18 +145,9 @@ impl Hook for ForeignHook {
     }
 
     fn finish(&self, applied: bool) {
-        if let Some(finish) = self.finish.filter(|_| self.has_parsed.take()) {
+        if let Some(finish) = self.finish.filter(|_| self.has_parsed.swap(false, Relaxed)) {
             // SAFETY: a hook stays callable until it is released.
-            unsafe { finish(applied, self.data) };
-        }
-    }
-}
-
-impl Drop for ForeignHook {
-    fn drop(&mut self) {
-        if let Some(release) = self.release {
-            // SAFETY: this is the hook's last call.
-            unsafe { release(self.data) };
+            unsafe { finish(applied, self.data.get()) };
         }
     }
 }
@@ -184,13 +185,8 @@ pub unsafe extern "C" fn keel_allocator_register_keys(
         // SAFETY: the C API's rules.
         let keys = unsafe { keys(hook.keys, hook.key_count)? };
         settings.register_with(&keys, || {
-            Box::new(ForeignHook {
-                parse: Parse::Entries(parse, keys.iter().map(|&key| key.to_owned()).collect()),
-                has_parsed: Cell::new(false),
-                finish: hook.finish,
-                release: hook.release,
-                data: hook.data,
-            })
+            let parse = Parse::Entries(parse, keys.iter().map(|&key| key.to_owned()).collect());
+            Callbacks::boxed(parse, hook.finish, Foreign::owned(hook.data, hook.release))
         })
     })
 }
@@ -210,13 +206,8 @@ pub unsafe extern "C" fn keel_allocator_register(
         // SAFETY: the C API's rules.
         let keys = unsafe { keys(hook.keys, hook.key_count)? };
         settings.register_with(&keys, || {
-            Box::new(ForeignHook {
-                parse: Parse::Tokens(parse),
-                has_parsed: Cell::new(false),
-                finish: hook.finish,
-                release: hook.release,
-                data: hook.data,
-            })
+            let data = Foreign::owned(hook.data, hook.release);
+            Callbacks::boxed(Parse::Tokens(parse), hook.finish, data)
         })
     })
 }

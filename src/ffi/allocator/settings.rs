@@ -5,7 +5,8 @@ use std::ptr;
 
 use crate::allocator::Settings;
 use crate::error::Result;
-use crate::ffi::convert::{self, free_handle, into_handle, output, owned_text, reference};
+use crate::ffi::convert::{self, output, owned_text, reference};
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, guard_or, keel_status};
 use crate::sys::memory;
 use crate::text::MAX_SETTINGS_BYTES;

@@ -4,10 +4,10 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 
 use super::cell::keel_config;
-use super::object::Foreign;
 use super::value::{foreign, give, global, keel_config_value, to_c};
 use crate::config::{Config, Value};
 use crate::ffi::convert::{output, owned_text, reference};
+use crate::ffi::foreign::Foreign;
 use crate::ffi::status::{guard, guard_allocating, guard_hot, guard_or, keel_status};
 
 /// Gives the effective value, for you to clear: the calling thread's override if it has one,
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn keel_config_get_object(config: *const keel_config) -> *
     guard_or(ptr::null_mut(), || {
         // SAFETY: the module's contract.
         let value = unsafe { reference(config, "config") }?.cell.get();
-        Ok(foreign(&value).map_or(ptr::null_mut(), Foreign::pointer))
+        Ok(foreign(&value).map_or(ptr::null_mut(), Foreign::get))
     })
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use super::object::{Foreign, Released};
+use super::object::{Object, Released};
 use super::value::{
     KEEL_CONFIG_TYPE_UNSET, adopting, from_c, global, keel_config_type, keel_config_value,
     keel_config_value_clear, to_c, type_of,
@@ -12,9 +12,10 @@ use super::value::{
 use crate::config::{self, Config, Definition, MAX_CHOICES, Validator};
 use crate::error::{Result, error};
 use crate::ffi::convert::{
-    array, free_handle, into_handle, long_text, optional_text, output, reference, sized_options,
-    text,
+    array, long_text, optional_text, output, reference, sized_options, text,
 };
+use crate::ffi::foreign::Foreign;
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::library::keel_release;
 use crate::ffi::status::{call_back, guard_allocating, keel_status};
 use crate::sys::memory;
@@ -85,8 +86,8 @@ pub unsafe extern "C" fn keel_config_new(
         }
         let choices = choices_of(&options)?;
         memory::check_room_for(choices.iter().map(|choice| 3 * choice.len() + 256).sum())?;
-        let data = Foreign::new(options.validator_data, options.validator_release, None);
-        let data = Arc::new(data);
+        let data = Foreign::offered(options.validator_data, options.validator_release);
+        let data = Arc::new(Object::new(data, None));
         let definition = Definition {
             register: options.flags & KEEL_CONFIG_REGISTER != 0,
             help: optional_text(options.help, "options.help", MAX_SETTINGS_BYTES)?.unwrap_or(""),
@@ -100,7 +101,7 @@ pub unsafe extern "C" fn keel_config_new(
         let cell = adopting(value, |value| {
             Config::define(name, global(value)?, definition)
         })?;
-        data.adopt();
+        data.foreign.adopt();
         out.write(into_handle(keel_config { cell, released }));
         Ok(())
     })
@@ -198,14 +199,14 @@ unsafe fn choices_of(options: &keel_config_options) -> Result<Vec<&str>> {
 }
 
 /// It owns `data` even if there is no callback.
-fn validator(callback: keel_config_validator, data: Arc<Foreign>) -> Validator {
+fn validator(callback: keel_config_validator, data: Arc<Object>) -> Validator {
     Box::new(move |value| {
         let Some(callback) = callback else {
             return Ok(());
         };
         let mut value = to_c(Some(value.clone()));
         // SAFETY: C gave this callback for this data.
-        let verdict = call_back(|| unsafe { callback(&value, data.pointer()) });
+        let verdict = call_back(|| unsafe { callback(&value, data.foreign.get()) });
         // SAFETY: it came from `to_c`.
         unsafe { keel_config_value_clear(&mut value) };
         verdict.map_err(|failure| match (failure.code, failure.message.as_str()) {

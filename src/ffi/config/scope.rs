@@ -3,7 +3,8 @@
 use super::cell::keel_config;
 use super::value::{give, keel_config_value};
 use crate::config::{Overrides, Scope};
-use crate::ffi::convert::{free_handle, into_handle, output, reference};
+use crate::ffi::convert::{output, reference};
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, keel_status};
 
 /// A change to the calling thread's overrides that lasts until it is freed.

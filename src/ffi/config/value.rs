@@ -5,10 +5,12 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::cell::keel_config;
-use super::object::{Foreign, Released};
+use super::object::{Object, Released};
 use crate::config::{Kind, Value};
 use crate::error::{Result, error};
-use crate::ffi::convert::{free_handle, into_handle, reference, text};
+use crate::ffi::convert::{reference, text};
+use crate::ffi::foreign::Foreign;
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::library::keel_release;
 use crate::text::MAX_SETTINGS_BYTES;
 
@@ -104,7 +106,7 @@ pub(super) fn to_c(value: Option<Value>) -> keel_config_value {
         }
         Value::Object(_) => {
             if let Some(object) = foreign(&value) {
-                (out.object, out.release) = (object.pointer(), object.release);
+                (out.object, out.release) = (object.get(), object.release);
             }
             out.hold = into_handle(value).cast();
         }
@@ -163,9 +165,10 @@ pub(super) unsafe fn from_c(
             // SAFETY: a non-null `hold` came from `to_c` and has not been cleared.
             let held = unsafe { value.hold.cast::<Value>().as_ref() };
             let is_unchanged =
-                |held: &&Value| foreign(held).is_none_or(|held| held.pointer() == value.object);
+                |held: &&Value| foreign(held).is_none_or(|held| held.get() == value.object);
             held.filter(is_unchanged).cloned().unwrap_or_else(|| {
-                Value::Object(Arc::new(Foreign::new(value.object, value.release, queue)))
+                let data = Foreign::offered(value.object, value.release);
+                Value::Object(Arc::new(Object::new(data, queue)))
             })
         }
         KEEL_CONFIG_TYPE_TEXT => {
@@ -194,7 +197,7 @@ unsafe fn string_of(value: &keel_config_value) -> Result<&str> {
 
 pub(super) fn foreign(value: &Value) -> Option<&Foreign> {
     match value {
-        Value::Object(object) => object.downcast_ref(),
+        Value::Object(object) => Some(&object.downcast_ref::<Object>()?.foreign),
         _ => None,
     }
 }

@@ -5,7 +5,8 @@ use std::ptr;
 
 use super::name::keel_device_name;
 use crate::device::DeviceCache;
-use crate::ffi::convert::{free_handle, into_handle, output, reference, text_bytes, utf8};
+use crate::ffi::convert::{output, reference, text_bytes, utf8};
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, guard_hot, guard_or, keel_status};
 use crate::text::MAX_NAME_BYTES;
 

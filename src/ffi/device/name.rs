@@ -5,7 +5,8 @@ use std::ptr;
 
 use crate::device::{DeviceClass, DeviceName, Word};
 use crate::error::Result;
-use crate::ffi::convert::{self, free_handle, into_handle, output, owned_text, reference};
+use crate::ffi::convert::{self, output, owned_text, reference};
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, guard_hot, guard_or, keel_status};
 use crate::text::MAX_NAME_BYTES;
 

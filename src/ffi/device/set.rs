@@ -6,7 +6,8 @@ use std::ptr;
 use super::cache::{keel_device_cache, keel_device_id};
 use crate::device::DeviceSet;
 use crate::error::Result;
-use crate::ffi::convert::{exclusive, free_handle, into_handle, long_text, output, reference};
+use crate::ffi::convert::{exclusive, long_text, output, reference};
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard, guard_allocating, guard_hot, guard_or, keel_status};
 
 /// A set of one cache's devices.

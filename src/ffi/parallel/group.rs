@@ -1,13 +1,13 @@
 //! Task groups.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
-use super::launch::Shared;
 use super::pool::keel_pool;
 use crate::error::{Result, error};
 use crate::ffi::convert::{array, output, reference, required, sized_options, write_optional};
+use crate::ffi::foreign::{Foreign, Pointer};
 use crate::ffi::library::keel_release;
 use crate::ffi::status::{
     CallbackFailure, KEEL_ERROR_CALLBACK, KEEL_OK, call_back, guard, guard_hot, guard_tasks,
@@ -78,34 +78,16 @@ pub struct keel_group_error {
     pub release: keel_release,
 }
 
-/// A pointer that is released when this is dropped.
-struct Owned {
-    data: Shared,
-    release: keel_release,
-}
-
-impl Owned {
-    /// Leaves the pointer to C.
-    #[inline]
-    fn give_back(self) -> *mut c_void {
-        ManuallyDrop::new(self).data.get()
-    }
-}
-
-impl Drop for Owned {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(release) = self.release {
-            // SAFETY: C promised a function that takes this.
-            unsafe { release(self.data.get()) };
-        }
-    }
-}
+const NO_ERROR_OBJECT: keel_group_error = keel_group_error {
+    type_name: ptr::null(),
+    object: ptr::null_mut(),
+    release: None,
+};
 
 struct Failure {
     cause: CallbackFailure,
     /// With the name of its type.
-    error: Option<(Owned, Shared)>,
+    error: Option<(Foreign, Pointer)>,
 }
 
 fn priority(number: keel_priority) -> Result<Priority> {
@@ -167,15 +149,14 @@ pub unsafe extern "C" fn keel_group_run(
             required(function, "function")?,
         );
         memory::check()?;
-        let data = Shared(data);
         // SAFETY: C promised a function that takes this.
-        let run = move |owned: Owned, group: &_| unsafe { call(function, group, owned.data.get()) };
+        let run = move |data: Foreign, group: &_| unsafe { call(function, group, data.get()) };
         // SAFETY: the caller's promise.
         let label = unsafe { trace::label(label) };
         group
-            .queue(label, Owned { data, release }, run)
-            .map_err(|owned| {
-                owned.give_back();
+            .queue(label, Foreign::owned(data, release), run)
+            .map_err(|mut data| {
+                data.give_back();
                 memory::shortage()
             })
     })
@@ -265,21 +246,16 @@ pub unsafe extern "C" fn keel_group_wait(
             Err(GroupError::Refused(cause)) => return Err(cause.into()),
             Err(GroupError::Failed(failure)) => {
                 if !error.is_null() {
-                    let (type_name, release) = (failure.error.as_ref())
-                        .map_or((ptr::null(), None), |(it, name)| {
-                            (name.get().cast_const().cast(), it.release)
-                        });
-                    let object = failure
-                        .error
-                        .map_or(ptr::null_mut(), |(it, _)| it.give_back());
+                    let given = failure.error.map_or(NO_ERROR_OBJECT, |(mut object, name)| {
+                        object.give_back();
+                        keel_group_error {
+                            type_name: name.get().cast_const().cast(),
+                            object: object.get(),
+                            release: object.release,
+                        }
+                    });
                     // SAFETY: it is valid to write.
-                    unsafe {
-                        error.write(keel_group_error {
-                            type_name,
-                            object,
-                            release,
-                        })
-                    };
+                    unsafe { error.write(given) };
                 }
                 return Err(LaunchError::Task {
                     id: 0,
@@ -326,11 +302,8 @@ pub unsafe extern "C" fn keel_group_fail(
             .unwrap_or_default();
         // SAFETY: as above.
         let given = *unsafe { reference(error, "error") }?;
-        let (data, release) = (Shared(given.object), given.release);
-        let error = Some((
-            Owned { data, release },
-            Shared(given.type_name.cast_mut().cast()),
-        ));
+        let object = Foreign::owned(given.object, given.release);
+        let error = Some((object, Pointer(given.type_name.cast_mut().cast())));
         group.fail(Failure { cause, error });
         Ok(())
     });

@@ -2,10 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::launch::{Shared, keel_parallel_options};
+use super::options::keel_parallel_options;
 use super::pool::keel_pool;
 use crate::error::{Result, error};
-use crate::ffi::convert::{exclusive, free_handle, into_handle, required};
+use crate::ffi::convert::{exclusive, required};
+use crate::ffi::foreign::Pointer;
+use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{CallbackFailure, call_back, guard_hot, guard_tasks, keel_status};
 use crate::parallel::{self, Job, LaunchError, Options};
 
@@ -62,7 +64,7 @@ unsafe fn submit<'a>(
     job: *mut *mut keel_job,
 ) -> keel_status {
     guard_hot(|| {
-        let (function, data) = (required(function, "function")?, Shared(data));
+        let (function, data) = (required(function, "function")?, Pointer(data));
         // SAFETY: C promised a function that takes this.
         let body = move || call_back(|| unsafe { function(data.get()) });
         let submitted = parallel::submit_with(options()?, body)?;

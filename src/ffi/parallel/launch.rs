@@ -1,16 +1,14 @@
 //! The parallel launch, its barrier, and what a thread can ask about the task that it is in.
 
-use std::ffi::{c_char, c_int, c_void};
-use std::mem::{MaybeUninit, offset_of};
+use std::ffi::{c_int, c_void};
 
-use super::loops::keel_schedule;
-use super::pool::keel_pool;
+use super::options::keel_parallel_options;
 use crate::error::{Error, Result, error};
-use crate::ffi::convert::{count, required, sized_options, write_optional};
+use crate::ffi::convert::{count, required, write_optional};
+use crate::ffi::foreign::Pointer;
 use crate::ffi::status::{
     CallbackFailure, call_back, guard_hot, guard_or, guard_tasks, keel_status,
 };
-use crate::ffi::trace::label;
 use crate::parallel::{self, Options, Task};
 
 /// The most tasks that one launch can have.
@@ -34,74 +32,6 @@ pub struct keel_parallel_env {
 pub type keel_parallel_lambda = Option<
     unsafe extern "C" fn(task_id: c_int, env: *mut keel_parallel_env, cdata: *mut c_void) -> c_int,
 >;
-
-/// Where a launch, a loop or a job runs.
-#[repr(C)]
-pub struct keel_parallel_options {
-    /// `sizeof(keel_parallel_options)`.
-    pub size: usize,
-    /// NULL means the calling thread's current pool. It is the tasks' current pool either way.
-    pub pool: *const keel_pool,
-    /// The most threads to use, counting the caller; 0 leaves it to the thread limits.
-    pub max_threads: c_int,
-    /// For loops: how items reach threads.
-    pub schedule: keel_schedule,
-    /// For loops: every chunk but the last is a multiple of this many items; 0 leaves it to Keel.
-    pub grain: i64,
-    /// The work's name in the trace. Any bytes are accepted, and they need last only for the call.
-    /// With NULL or "", the work takes the label of the task or job that it is nested in.
-    pub label: *const c_char,
-}
-
-impl keel_parallel_options {
-    /// [`sized_options`], which is as quick for a program that was built before there were labels.
-    ///
-    /// # Safety
-    /// `options` is null, or valid for the size that it states.
-    #[inline]
-    pub(super) unsafe fn read(options: *const Self) -> Result<Self> {
-        const FIRST_SIZE: usize = offset_of!(keel_parallel_options, label);
-        // SAFETY: the caller's promise; the struct is valid for any bytes.
-        unsafe {
-            if options.is_null() || options.cast::<usize>().read() != FIRST_SIZE {
-                return sized_options(options, "options");
-            }
-            let mut read = MaybeUninit::<Self>::zeroed();
-            (options.cast::<u8>()).copy_to_nonoverlapping(read.as_mut_ptr().cast(), FIRST_SIZE);
-            Ok(read.assume_init())
-        }
-    }
-
-    /// # Safety
-    /// `pool` is null or a handle that outlives `'a`, and `label` is null or a C string.
-    #[inline]
-    pub(super) unsafe fn to_options<'a>(&self) -> Result<Options<'a>> {
-        Ok(Options {
-            // SAFETY: the caller's promise.
-            pool: unsafe { keel_pool::borrow(self.pool) },
-            max_threads: count(self.max_threads, "options.max_threads")?,
-            // SAFETY: as above.
-            label: unsafe { label(self.label) },
-        })
-    }
-}
-
-/// A callback's own data, which C has promised that any thread may use.
-#[derive(Clone, Copy)]
-pub(in crate::ffi) struct Shared(pub(in crate::ffi) *mut c_void);
-
-// SAFETY: Keel only passes it back to C.
-unsafe impl Sync for Shared {}
-// SAFETY: as above.
-unsafe impl Send for Shared {}
-
-impl Shared {
-    /// A method, so that closures capture the wrapper and not the pointer.
-    #[inline]
-    pub(in crate::ffi) fn get(self) -> *mut c_void {
-        self.0
-    }
-}
 
 /// Calls `lambda` once for each id below `num_task`, on the caller and on its current pool, and
 /// returns when all calls have ended. 0 means `keel_parallel_num_threads()` tasks. Launches may
@@ -150,7 +80,7 @@ unsafe fn launch<'a>(
     num_task: c_int,
 ) -> keel_status {
     guard_tasks(|| {
-        let (lambda, cdata) = (required(lambda, "lambda")?, Shared(cdata));
+        let (lambda, cdata) = (required(lambda, "lambda")?, Pointer(cdata));
         let task = move |task: &Task<'_>| -> Result<(), CallbackFailure> {
             // SAFETY: C promised a function that takes these.
             call_back(|| unsafe { lambda(task.id() as c_int, task.env().cast(), cdata.get()) })

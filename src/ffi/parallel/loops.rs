@@ -5,22 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::launch::{Shared, keel_parallel_options};
+use super::options::{KEEL_SCHEDULE_DYNAMIC, KEEL_SCHEDULE_STATIC, keel_parallel_options};
 use crate::error::{Result, error};
 use crate::ffi::convert::{array, count, null_error, required};
+use crate::ffi::foreign::Pointer;
 use crate::ffi::status::{CallbackFailure, call_back, guard_tasks, keel_status};
 use crate::parallel::{self, LoopOptions, MAX_RANK, Schedule};
 use crate::sys::memory;
 
 const MAX_VALUE_BYTES: usize = 64 << 10;
-
-/// How a loop's items reach its threads.
-pub type keel_schedule = i32;
-
-/// Each slot starts on an equal share, and takes over from others when it runs out.
-pub const KEEL_SCHEDULE_DYNAMIC: keel_schedule = 0;
-/// Each slot gets one chunk, in order.
-pub const KEEL_SCHEDULE_STATIC: keel_schedule = 1;
 
 /// Runs the items from `begin` up to `end`. `slot` is below the thread count, and no concurrent
 /// body of the same loop has it, so it can index scratch memory.
@@ -87,7 +80,7 @@ pub unsafe extern "C" fn keel_parallel_for(
     data: *mut c_void,
 ) -> keel_status {
     guard_tasks(|| {
-        let (body, data) = (required(body, "body")?, Shared(data));
+        let (body, data) = (required(body, "body")?, Pointer(data));
         // SAFETY: the caller's promise.
         let options = unsafe { loop_options(options) }?;
         parallel::for_range(options, begin..end, move |chunk, slot| {
@@ -111,7 +104,7 @@ pub unsafe extern "C" fn keel_parallel_for_tiles(
     data: *mut c_void,
 ) -> keel_status {
     guard_tasks(|| {
-        let (body, data) = (required(body, "body")?, Shared(data));
+        let (body, data) = (required(body, "body")?, Pointer(data));
         // SAFETY: the caller's promise.
         let (options, extents, tile) = unsafe {
             let per_axis = |items, what| array(items, rank, what, MAX_RANK);
@@ -150,7 +143,7 @@ pub unsafe extern "C" fn keel_parallel_reduce(
         // SAFETY: the caller's promise.
         let (options, identity) =
             unsafe { (loop_options(options)?, Value::read(value, value_size)?) };
-        let (data, is_starved) = (Shared(data), AtomicBool::new(false));
+        let (data, is_starved) = (Pointer(data), AtomicBool::new(false));
         let fold = |part: std::ops::Range<i64>, slot: usize| {
             let mut value = identity.try_clone().ok_or_else(|| {
                 is_starved.store(true, Relaxed);

@@ -2,6 +2,8 @@
 
 pub mod launch;
 
+pub mod options;
+
 pub mod loops;
 
 pub mod pool;

@@ -2,12 +2,13 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::configure::{keel_placement, placement};
-use super::launch::Shared;
 use crate::error::{Result, error};
-use crate::ffi::convert::{count, into_handle, optional_text, output, owned_text, sized_options};
+use crate::ffi::convert::{count, optional_text, output, owned_text, sized_options};
+use crate::ffi::foreign::Foreign;
+use crate::ffi::handles::into_handle;
 use crate::ffi::library::keel_release;
 use crate::ffi::status::{guard, guard_allocating, guard_or, keel_status};
 use crate::parallel::{Pool, PoolOptions, ThreadCallback, WaitPolicy};
@@ -91,28 +92,12 @@ pub struct keel_pool_options {
     pub callback_release: keel_release,
 }
 
-/// What the thread callbacks share. The last of them to go releases it.
-struct CallbackData {
-    data: Shared,
-    /// Set once the pool exists.
-    release: OnceLock<unsafe extern "C" fn(*mut c_void)>,
-}
-
-impl Drop for CallbackData {
-    fn drop(&mut self) {
-        if let Some(release) = self.release.get() {
-            // SAFETY: C promised a function that takes this.
-            unsafe { release(self.data.get()) };
-        }
-    }
-}
-
 impl keel_pool_options {
-    unsafe fn to_options(&self, shared: &Arc<CallbackData>) -> Result<PoolOptions> {
+    unsafe fn to_options(&self, data: &Arc<Foreign>) -> Result<PoolOptions> {
         let wrap = |callback: keel_thread_callback| {
-            let (callback, shared) = (callback?, Arc::clone(shared));
+            let (callback, data) = (callback?, Arc::clone(data));
             // SAFETY: C promised a function that takes these.
-            let call = move |index| unsafe { callback(c_index(index), shared.data.get()) };
+            let call = move |index| unsafe { callback(c_index(index), data.get()) };
             Some(Arc::new(call) as ThreadCallback)
         };
         // SAFETY: C promised that the pointers are valid.
@@ -161,15 +146,13 @@ pub unsafe extern "C" fn keel_pool_new(
         // SAFETY: the caller's promise; the struct is valid for any bytes.
         let (given, handle) =
             unsafe { (sized_options(options, "options")?, output(pool, "pool")?) };
-        let shared = Arc::new(CallbackData {
-            data: Shared(given.callback_data),
-            release: OnceLock::new(),
-        });
+        let data = Arc::new(Foreign::offered(
+            given.callback_data,
+            given.callback_release,
+        ));
         // SAFETY: as above.
-        let pool = Pool::new(unsafe { given.to_options(&shared) }?)?;
-        if let Some(release) = given.callback_release {
-            shared.release.get_or_init(|| release);
-        }
+        let pool = Pool::new(unsafe { given.to_options(&data) }?)?;
+        data.adopt();
         handle.write(into_handle(keel_pool {
             pool,
             is_owner: true,
