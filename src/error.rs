@@ -64,7 +64,7 @@ impl std::error::Error for Error {}
 /// `error!(Limit, "{n} is too many")` makes an [`Error`] of that kind.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
     };
 }
 pub(crate) use error;

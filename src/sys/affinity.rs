@@ -1,11 +1,13 @@
 //! Which CPUs a thread may run on.
 
-use std::cell::Cell;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use super::cpu_set::CpuSet;
+use super::given_masks::{
+    GIVEN, GIVEN_TO_MAIN, NO_STAMP, NOT_CONFINED, STAMP, STAMP_OF_MAIN, UNUSED,
+};
 use super::writer_lock::WriterLock;
 use crate::error::{Result, error};
 
@@ -17,12 +19,6 @@ const CALLING_THREAD: ThreadId = 0;
 /// Room for 65,536 CPUs or more: the kernel refuses a mask that is shorter than its own, and can be
 /// built for 8,192.
 const MASK_WORDS: usize = 2048;
-
-/// In place of a digest, for a thread whose mask Keel did not choose.
-const NOT_CONFINED: u64 = 0;
-/// For the main thread, in a process in which Keel has confined no thread.
-const UNUSED: u64 = 2;
-const NO_STAMP: usize = usize::MAX;
 
 /// Who gave the main thread its mask.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,14 +32,6 @@ pub(crate) enum Chooser {
     Unknown,
 }
 
-thread_local! {
-    /// A digest of the mask that Keel gave this thread. The user may have replaced that mask since.
-    static GIVEN: Cell<u64> = const { Cell::new(NOT_CONFINED) };
-    static STAMP: Cell<usize> = const { Cell::new(NO_STAMP) };
-}
-
-static GIVEN_TO_MAIN: AtomicU64 = AtomicU64::new(UNUSED);
-static STAMP_OF_MAIN: AtomicUsize = AtomicUsize::new(NO_STAMP);
 /// Makes the main thread's mask and its digest change together.
 static TURN: WriterLock = WriterLock::new();
 
@@ -137,15 +125,6 @@ fn note_given(digest: u64) {
 /// It is odd, unlike the two numbers that stand in for one.
 fn digest(mask: &CpuSet) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(mask) | 1
-}
-
-/// Runs in a forked child, on the thread that forked, which is now the main one.
-pub(super) fn after_fork() {
-    // The test keeps a process that never used Keel from allocating thread-local storage here.
-    if GIVEN_TO_MAIN.load(Relaxed) != UNUSED {
-        GIVEN_TO_MAIN.store(GIVEN.get(), Relaxed);
-        STAMP_OF_MAIN.store(STAMP.get(), Relaxed);
-    }
 }
 
 pub(crate) fn is_main_thread() -> bool {

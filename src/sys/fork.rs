@@ -42,7 +42,7 @@ extern "C" fn watch() {
 extern "C" fn in_child() {
     GENERATION.fetch_add(1, Ordering::Relaxed);
     fork_gate::in_child();
-    super::affinity::after_fork();
+    super::given_masks::after_fork();
     super::signals::after_fork();
 }
 

@@ -18,6 +18,7 @@ pub(crate) mod float_mode;
 pub(crate) mod fork;
 pub(crate) mod fork_gate;
 pub(crate) mod futex;
+mod given_masks;
 #[cfg(feature = "capi")]
 mod headroom;
 pub(crate) mod libgomp;

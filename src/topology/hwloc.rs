@@ -13,7 +13,7 @@ use std::{env, io, iter, ptr};
 use hwloc2::{Bitmap, ObjectType, TopologyObject};
 
 use super::kinds::{Kind, tiers};
-use super::{Cpu, Topology};
+use super::machine::{Cpu, Topology};
 use crate::error::{Result, error};
 
 #[cfg(not(target_pointer_width = "64"))]

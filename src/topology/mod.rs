@@ -26,6 +26,7 @@ mod placement;
 mod quota;
 mod ranks;
 mod share;
+mod this_machine;
 mod thread_count;
 
 pub use crate::sys::affinity::CpuSet;

@@ -1,11 +1,11 @@
 //! Choosing how many threads a pool has and where they run.
 
 use super::allowed::allowed;
-use super::machine::not_allowed;
-use super::{
-    Budget, Cpu, CpuSet, MAX_THREADS, ThreadCount, Topology, default_thread_count, launcher_share,
-};
+use super::machine::{Cpu, Topology, not_allowed};
+use super::ranks::launcher_share;
+use super::thread_count::{Budget, MAX_THREADS, ThreadCount, default_thread_count};
 use crate::error::{Result, error};
+use crate::sys::affinity::CpuSet;
 
 /// Where a pool's threads run. Threads that outnumber their CPUs share them instead of being pinned.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

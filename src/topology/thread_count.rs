@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::CpuSet;
 use super::quota::cpu_quota;
+use crate::sys::affinity::CpuSet;
 use crate::sys::at_exit;
 use crate::sys::fork::PerProcess;
 use crate::sys::libgomp::is_libgomp;
