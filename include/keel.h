@@ -1339,6 +1339,14 @@ keel_status keel_graph_explain(const struct keel_graph *a,
 // have the same one on every machine and in every release. It is not a cryptographic hash.
 keel_status keel_graph_fingerprint(const struct keel_graph *graph, uint8_t *fingerprint);
 
+// Writes out all of a graph and its regions, from which a builder can make it again. The manual's
+// page on graphs gives the format, which will not change. `*size` gets how many bytes there are,
+// and `bytes` gets them if `capacity` is at least that. `bytes` may be NULL if `capacity` is 0.
+keel_status keel_graph_export(const struct keel_graph *graph,
+                              uint8_t *bytes,
+                              size_t capacity,
+                              size_t *size);
+
 // The process-wide settings, which last as long as the process. The first call reads the first of
 // `PYTORCH_CUDA_ALLOC_CONF`, `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` that is set. What
 // is wrong there goes to stderr at the first read or apply: a bad value leaves the defaults, and

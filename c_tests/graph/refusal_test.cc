@@ -165,6 +165,10 @@ TEST_F(Refusal, OfNullArguments) {
   EXPECT_NULL_REFUSED(keel_graph_explain(empty.get(), empty.get(), nullptr), "explanation");
   EXPECT_NULL_REFUSED(keel_graph_fingerprint(nullptr, bytes), "graph");
   EXPECT_NULL_REFUSED(keel_graph_fingerprint(empty.get(), nullptr), "fingerprint");
+  size_t size;
+  EXPECT_NULL_REFUSED(keel_graph_export(nullptr, nullptr, 0, &size), "graph");
+  EXPECT_NULL_REFUSED(keel_graph_export(empty.get(), nullptr, 1, &size), "bytes");
+  EXPECT_NULL_REFUSED(keel_graph_export(empty.get(), nullptr, 0, nullptr), "size");
   keel_graph_builder_free(nullptr);
   keel_graph_free(nullptr);
 }

@@ -618,6 +618,12 @@ inline const std::vector<Use> kAll = {
        EXPECT_EQ(memcmp(first, fresh, sizeof first) == 0, ok);
        EXPECT_EQ(memcmp(second, fresh, sizeof first), 0);
      }},
+    {"Export", true,
+     [](const Hardship& hard) {
+       size_t size = 0;
+       const bool ok = hard(keel_graph_export, Chain().Finish(), nullptr, 0, &size);
+       EXPECT_EQ(size > 0, ok);
+     }},
     {"BlockSpecNew", true,
      [](const Hardship& hard) {
        std::atomic<int> releases{0};

@@ -12,7 +12,8 @@ use super::handles::{free_handle, into_handle};
 use super::status::{guard, guard_allocating, guard_hot, keel_status};
 use crate::error::{Result, error};
 use crate::graph::{
-    Access, Builder, Effect, Graph, MAX_DATA_BYTES, MAX_LIST_ITEMS, MAX_TYPE_BYTES, Node, Resource,
+    Access, Builder, Effect, Export, Graph, MAX_DATA_BYTES, MAX_LIST_ITEMS, MAX_TYPE_BYTES, Node,
+    Resource,
 };
 use crate::sys::memory;
 use crate::text::MAX_NAME_BYTES;
@@ -298,6 +299,36 @@ pub unsafe extern "C" fn keel_graph_fingerprint(
         let graph = reference(graph, "graph")?;
         let fingerprint = fingerprint.cast::<[u8; KEEL_GRAPH_FINGERPRINT_BYTES]>();
         output(fingerprint, "fingerprint")?.write(graph.0.try_fingerprint()?.0);
+        Ok(())
+    })
+}
+
+/// Writes out all of a graph and its regions, from which a builder can make it again. The manual's
+/// page on graphs gives the format, which will not change. `*size` gets how many bytes there are,
+/// and `bytes` gets them if `capacity` is at least that. `bytes` may be NULL if `capacity` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_graph_export(
+    graph: *const keel_graph,
+    bytes: *mut u8,
+    capacity: usize,
+    size: *mut usize,
+) -> keel_status {
+    // SAFETY: the module's rules; `bytes` is written only if all the pieces fit.
+    guard_allocating(|| unsafe {
+        let (graph, size) = (reference(graph, "graph")?, output(size, "size")?);
+        if bytes.is_null() && capacity > 0 {
+            return Err(null_error("bytes"));
+        }
+        let export = Export::of(&graph.0)?;
+        let (mut total, mut next) = (0, bytes);
+        export.write(|piece| total += piece.len());
+        if total <= capacity {
+            export.write(|piece| {
+                next.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                next = next.add(piece.len());
+            });
+        }
+        size.write(total);
         Ok(())
     })
 }

@@ -5,8 +5,8 @@ use std::fmt;
 
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::label::Label;
-use super::{Access, BYTES_PER_ITEM, Body, Edge, Graph};
+use super::label::{Label, Speller};
+use super::{BYTES_PER_ITEM, Body, Edge, Graph};
 use crate::error::Result;
 use crate::sys::memory;
 
@@ -37,8 +37,13 @@ impl Fingerprint {
         let mut labels = memory::with_capacity(body.labels.len())?;
         let mut nodes = memory::with_capacity(body.nodes.len())?;
         memory::check_room_for(body.widest * BYTES_PER_ITEM)?;
-        let mut stream = Stream(Xxh3Default::new());
-        labels.extend((body.labels.iter()).map(|label| stream.label_digest(&Label::decode(label))));
+        let mut stream = Xxh3Default::new();
+        labels.extend(body.labels.iter().map(|label| {
+            // Piece by piece, so that a large constant is not copied.
+            stream.reset();
+            Speller(|piece: &[u8]| stream.update(piece)).label(Label::decode(label));
+            stream.digest128().to_be_bytes()
+        }));
         for node in body.nodes() {
             bytes.clear();
             bytes.extend_from_slice(&labels[node.label as usize]);
@@ -93,43 +98,4 @@ fn put_number(bytes: &mut Vec<u8>, number: usize) {
 fn put_string(bytes: &mut Vec<u8>, string: &[u8]) {
     put_number(bytes, string.len());
     bytes.extend_from_slice(string);
-}
-
-/// [`digest`] piece by piece, so that a large constant is not copied.
-struct Stream(Xxh3Default);
-
-impl Stream {
-    fn label_digest(&mut self, label: &Label) -> [u8; 16] {
-        self.0.reset();
-        self.string(label.op);
-        self.number(label.attributes.len());
-        for (name, value) in &label.attributes {
-            self.string(name);
-            self.string(value);
-        }
-        self.number(label.results.len());
-        for result in &label.results {
-            self.string(result);
-        }
-        self.number(label.operand_count);
-        self.number(label.region_count);
-        self.number(label.effects.len());
-        for effect in &label.effects {
-            self.number(usize::from(effect.access == Access::Write));
-            self.number(effect.place.len());
-            for &position in &effect.place {
-                self.number(position as usize);
-            }
-        }
-        self.0.digest128().to_be_bytes()
-    }
-
-    fn number(&mut self, number: usize) {
-        self.0.update(&(number as u32).to_le_bytes());
-    }
-
-    fn string(&mut self, string: &[u8]) {
-        self.number(string.len());
-        self.0.update(string);
-    }
 }

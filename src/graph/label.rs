@@ -76,7 +76,7 @@ pub(super) fn encode<'a>(
     }
 }
 
-/// A label read back, for explanations and fingerprints.
+/// A label read back, for explanations, fingerprints and exports.
 pub(super) struct Label<'a> {
     pub(super) op: &'a [u8],
     pub(super) attributes: Vec<(&'a [u8], &'a [u8])>,
@@ -128,5 +128,43 @@ impl<'a> Reader<'a> {
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> T) -> Vec<T> {
         (0..self.number()).map(|_| item(self)).collect()
+    }
+}
+
+/// Gives a function the fixed spelling that fingerprints and exports share, piece by piece.
+pub(super) struct Speller<F>(pub(super) F);
+
+impl<F: FnMut(&[u8])> Speller<F> {
+    pub(super) fn label(&mut self, label: Label) {
+        self.string(label.op);
+        self.list(label.attributes.iter(), |out, (name, value)| {
+            out.string(name);
+            out.string(value);
+        });
+        self.list(label.results.into_iter(), Self::string);
+        self.number(label.operand_count);
+        self.number(label.region_count);
+        self.list(label.effects.iter(), |out, effect| {
+            out.number(usize::from(effect.access == Access::Write));
+            out.list(effect.place.iter(), |out, &at| out.number(at as usize));
+        });
+    }
+
+    pub(super) fn number(&mut self, number: usize) {
+        self.0(&(number as u32).to_le_bytes());
+    }
+
+    pub(super) fn string(&mut self, string: &[u8]) {
+        self.number(string.len());
+        self.0(string);
+    }
+
+    pub(super) fn list<T>(
+        &mut self,
+        items: impl ExactSizeIterator<Item = T>,
+        spell: impl Fn(&mut Self, T),
+    ) {
+        self.number(items.len());
+        items.for_each(|item| spell(self, item));
     }
 }

@@ -25,6 +25,7 @@
 mod block_spec;
 mod builder;
 mod explain;
+mod export;
 mod fingerprint;
 mod interner;
 mod label;
@@ -40,6 +41,7 @@ use once_cell::race::OnceBox;
 
 pub use block_spec::{BlockSpec, IndexMap, MAX_BLOCK_ITEMS, SQUEEZED, filter_no_block_specs};
 pub use builder::Builder;
+pub(crate) use export::Export;
 pub use fingerprint::Fingerprint;
 
 use crate::error::{Error, Result, error};
