@@ -4,10 +4,11 @@ import dataclasses
 from typing import Any, Self
 
 from keel._native import check, ffi, lib, output_of, take_text
+from keel._pickling import Record, add_attributes
 
 
-@dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
-class Counters:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Counters(Record):
     """What a pool has done in this process; keel.h describes each field.
 
     `later - earlier` is what happened between two readings, and no field of it is below 0. `str()`
@@ -45,6 +46,11 @@ class Counters:
     def __str__(self) -> str:
         struct = _struct(**dataclasses.asdict(self))
         return take_text(output_of("char *", lib.keel_counters_describe, struct))
+
+    def __setstate__(self, state: Any) -> None:
+        # A pickle without a version lists the counters in order.
+        is_list = isinstance(state, list)
+        add_attributes(self, dict(zip(_NAMES, state, strict=False)) if is_list else state)
 
 
 _NAMES = [field.name for field in dataclasses.fields(Counters)]

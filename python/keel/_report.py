@@ -2,9 +2,11 @@
 
 import dataclasses
 
+from keel._pickling import Record
+
 
 @dataclasses.dataclass(frozen=True)
-class Report:
+class Report(Record):
     """Which libraries run on Keel, and why the others do not. `str()` gives a line for each.
 
     A library that uses OpenMP goes by its path. The others are "NumPy", "SciPy" and "TVM".

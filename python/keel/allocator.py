@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Generic, NoReturn, Self, TypeVar, overload
 
 from keel._native import Error, Handle, Status, c_text, check, ffi, lib, output_of, take_text
+from keel._pickling import Stored, second_reference, with_attributes_of
 
 _T = TypeVar("_T")
 
@@ -55,11 +56,16 @@ def _bool(key: int) -> _Setting[bool]:
     return _Setting(lib.keel_allocator_get_bool, key)
 
 
-class Settings(Handle):
+class Settings(Handle, Stored):
     """Independent settings: PyTorch's defaults, with `text` applied.
 
     Sizes are in bytes, and 2**64 - 1 means no limit. `str()` gives the canonical string.
+    Pickles and copies, even of the process-wide settings, are independent.
     """
+
+    _not_pickled = ("_owned", "_loaded_last_applied")
+    # What `last_applied` was in a pickle, until the next apply.
+    _loaded_last_applied: str | None = None
 
     large_segment_size = _int(lib.KEEL_ALLOCATOR_LARGE_SEGMENT_SIZE)
     max_split_size = _int(lib.KEEL_ALLOCATOR_MAX_SPLIT_SIZE)
@@ -96,14 +102,37 @@ class Settings(Handle):
 
     def copy(self) -> Self:
         """Independent settings with the values of one moment."""
-        return self._adopt(output_of("keel_allocator *", lib.keel_allocator_copy, self._pointer))
+        copied = self._adopt(output_of("keel_allocator *", lib.keel_allocator_copy, self._pointer))
+        copied._loaded_last_applied = self._loaded_last_applied
+        return copied
 
     def __copy__(self) -> Self:
-        return self.copy()
+        if self._owned is None:
+            return second_reference(self)
+        return with_attributes_of(self, self.copy())
+
+    def _to_pickle(self) -> dict[str, Any]:
+        if self._owned is None:
+            return {"text": None, "last_applied": None}
+        moment = Settings.copy(self)
+        # Spelling can take a string past the limit on length, which must not wait until loading.
+        text = normalize(Settings.__str__(moment))
+        return {"text": text, "last_applied": moment.last_applied}
+
+    def _from_pickle(self, text: str | None, last_applied: str | None) -> None:
+        if text is None and last_applied is None:
+            self._owned = None
+            return
+        if not isinstance(text, str) or not isinstance(last_applied, str):
+            raise TypeError("the settings are not text")
+        self._owned = Settings(text)._owned
+        # It cannot be applied again: it may have a back end's keys, or the environment's mistakes.
+        self._loaded_last_applied = last_applied
 
     def apply(self, text: str) -> None:
         """Applies all of `text`, or raises `keel.Error` and changes nothing."""
         check(lib.keel_allocator_apply(self._pointer, c_text(text, "the settings string")))
+        self._loaded_last_applied = None
 
     @property
     def backend(self) -> Backend:
@@ -113,7 +142,9 @@ class Settings(Handle):
     @property
     def last_applied(self) -> str:
         """The last string that was applied, as it was typed."""
-        return take_text(output_of("char *", lib.keel_allocator_last_applied, self._pointer))
+        text = take_text(output_of("char *", lib.keel_allocator_last_applied, self._pointer))
+        loaded = self._loaded_last_applied
+        return text if loaded is None else loaded
 
     def divisions(self, size: int) -> int:
         """The `roundup_power2_divisions` entry for a request of `size` bytes."""

@@ -1,6 +1,8 @@
 """Device names, a cache that numbers them, sets of them, and the pick. keel.h has the details."""
 
+import copy
 import enum
+import functools
 import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +20,7 @@ from keel._native import (
     owned,
     take_text,
 )
+from keel._pickling import Stored, deep_copy_attributes, second_reference
 
 
 class DeviceClass(enum.IntEnum):
@@ -49,11 +52,13 @@ class PickError(Error):
         self.clash = clash
 
 
-class DeviceName:
+class DeviceName(Stored):
     """A parsed device name, immutable and hashable. Unset fields are None.
 
     `str()` gives the canonical string.
     """
+
+    _not_pickled = ("_pointer", "_fields")
 
     def __init__(self, text: str) -> None:
         encoded = c_text(text, "the device name")
@@ -109,7 +114,8 @@ class DeviceName:
     def _full_text(self) -> str:
         """The canonical string, and the index that it leaves out if there is no type."""
         is_left_out = self.type is None and self.index is not None
-        return f"{self}/device:*:{self.index}" if is_left_out else str(self)
+        text = DeviceName.__str__(self)
+        return f"{text}/device:*:{self.index}" if is_left_out else text
 
     def __repr__(self) -> str:
         return f"DeviceName({self._full_text()!r})"
@@ -122,12 +128,24 @@ class DeviceName:
     def __hash__(self) -> int:
         return hash(str(self))
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return DeviceName, (self._full_text(),)
+    def _to_pickle(self) -> dict[str, Any]:
+        return {"text": self._full_text()}
+
+    def _from_pickle(self, text: str) -> None:
+        # Part by part, since a merged name may be longer than any that can be parsed.
+        parts = map(DeviceName, str.split(text, "/"))
+        self._adopt(functools.reduce(DeviceName.merge, parts)._pointer)
 
 
-class DeviceCache:
-    """Numbers device names 0, 1, 2... by their exact text, for any number of threads."""
+class DeviceCache(Stored):
+    """Numbers device names 0, 1, 2... by their exact text, for any number of threads.
+
+    A pickle or a deep copy is another cache with the same ids. `copy.copy` shares this one's names.
+    """
+
+    _not_pickled = ("_pointer", "_original")
+    # The cache whose names a shallow copy shares, so that they still do after a pickle.
+    _original: "DeviceCache | None" = None
 
     def __init__(self) -> None:
         cache = output_of("keel_device_cache *", lib.keel_device_cache_new)
@@ -150,12 +168,34 @@ class DeviceCache:
     def __len__(self) -> int:
         return int(lib.keel_device_cache_size(self._pointer))
 
+    def __copy__(self) -> Self:
+        copied = second_reference(self)
+        copied._original = self if self._original is None else self._original
+        return copied
 
-class DeviceSet:
+    def _to_pickle(self) -> dict[str, Any]:
+        if self._original is not None:
+            return {"names": self._original}
+        return {"names": [DeviceCache.text(self, id) for id in range(len(self))]}
+
+    def _from_pickle(self, names: "list[str] | DeviceCache") -> None:
+        if isinstance(names, DeviceCache):
+            self._pointer, self._original = names._pointer, names
+            return
+        DeviceCache.__init__(self)
+        for id, text in enumerate(names):
+            if DeviceCache.intern(self, text) != id:
+                raise ValueError(f"{text!r} has two ids")
+
+
+class DeviceSet(Stored):
     """A set of one cache's device ids, in rising order. Threads may share it.
 
-    `str()` gives `[name,name]`.
+    `str()` gives `[name,name]`. A pickle or a deep copy brings its own copy of the cache, which
+    the sets in it share.
     """
+
+    _not_pickled = ("_cache", "_pointer", "_lock")
 
     def __init__(self, cache: DeviceCache, devices: Iterable[int | str] = ()) -> None:
         if isinstance(devices, str):
@@ -183,12 +223,29 @@ class DeviceSet:
 
     def copy(self) -> "DeviceSet":
         """A new set with the same devices."""
-        copy = DeviceSet(self._cache)
+        copied = DeviceSet(self._cache)
         with self._lock:
-            check(lib.keel_device_set_union(copy._pointer, self._pointer))
-        return copy
+            check(lib.keel_device_set_union(copied._pointer, self._pointer))
+        return copied
 
-    __copy__ = copy
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        ids = self._to_pickle()["ids"]
+        cache = copy.deepcopy(self._cache, memo)
+        # An attribute of the cache may have led back here.
+        if id(self) not in memo:
+            copied = object.__new__(type(self))
+            copied._from_pickle(cache, ids)
+            deep_copy_attributes(self, copied, memo)
+        return memo[id(self)]
+
+    def _to_pickle(self) -> dict[str, Any]:
+        with self._lock:
+            return {"cache": self._cache, "ids": list(DeviceSet.__iter__(self))}
+
+    def _from_pickle(self, cache: DeviceCache, ids: list[int]) -> None:
+        DeviceSet.__init__(self, cache)
+        for id in ids:
+            DeviceSet.add(self, operator.index(id))
 
     def pick(self, *, allow_mixing: bool = False) -> int:
         """The set's GPU, or else its device of unknown class, or else its CPU.

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from keel._graph_export import Body, export, read_export
 from keel._native import Handle, c_text, check, ffi, lib, output_of, take_text
+from keel._pickling import Record, Stored, deep_copy_attributes, refusing, second_reference
 
 __all__ = ["Access", "Builder", "Effect", "Graph"]
 
@@ -19,7 +21,7 @@ class Access(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Effect:
+class Effect(Record):
     """A node's use of a resource: an operand or a result by position, or else the global one."""
 
     access: Access
@@ -38,8 +40,11 @@ class Effect:
         return self.access, lib.KEEL_GRAPH_ON_GLOBAL, 0
 
 
-class Graph(Handle):
+class Graph(Handle, Stored):
     """An immutable graph, made by `Builder.finish`. `==` is exact, and it can be a dict's key."""
+
+    _not_pickled = ("_owned",)
+    __copy__ = second_reference
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Graph):
@@ -60,9 +65,37 @@ class Graph(Handle):
         text = output_of("char *", lib.keel_graph_explain, self._pointer, other._pointer)
         return take_text(text) if text else None
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copied = object.__new__(type(self))
+        copied._owned = self._owned  # It never changes, and lives until both are closed.
+        deep_copy_attributes(self, copied, memo)
+        return copied
+
+    def _to_pickle(self) -> dict[str, Any]:
+        if self._owned is None:
+            return {"data": None, "fingerprint": None}
+        return {"data": export(self._pointer), "fingerprint": Graph.fingerprint(self)}
+
+    def _from_pickle(self, data: bytes | None, fingerprint: bytes | None) -> None:
+        if data is None and fingerprint is None:
+            self._owned = None
+            return
+        if not isinstance(data, bytes):
+            raise TypeError("the graph is not bytes")
+        graphs: list[Graph] = []
+        for body in read_export(data):
+            graphs.append(_build(body, graphs))
+        # As the key of a cache, a graph that is slightly wrong is worse than none.
+        if graphs[-1].fingerprint() != fingerprint:
+            raise ValueError("the graph does not match its fingerprint")
+        self._owned = graphs[-1]._owned
+
 
 class Builder(Handle):
     """Builds a graph in program order. Values are ints, and a call that raises changes nothing."""
+
+    __getstate__ = refusing("it is a graph in the making. Send the Graph that finish() returns")
+    __copy__ = second_reference
 
     def __init__(self) -> None:
         pointer = output_of("keel_graph_builder *", lib.keel_graph_builder_new)
@@ -144,3 +177,29 @@ class Builder(Handle):
     def _add(self, function: Any, *inputs: object) -> int:
         with self._lock:
             return int(output_of("keel_graph_value", function, self._pointer, *inputs))
+
+
+def _build(body: Body, earlier: list[Graph]) -> Graph:
+    """One graph of an export, whose regions are among `earlier`."""
+    builder = Builder()
+    values = {Body.ENTRY: [builder.add_input(type) for type in body.inputs]}
+    for position, (label, operands, regions) in enumerate(body.nodes):
+        results = builder.add_node(
+            label.op,
+            [values[node][port] for node, port in operands],
+            label.results,
+            attributes=label.attributes,
+            regions=[earlier[region] for region in regions],
+            effects=[_effect(*effect, label.operand_count) for effect in label.effects],
+        )
+        values[position] = list(results)
+    return builder.finish(values[node][port] for node, port in body.outputs)
+
+
+def _effect(writes: bool, place: list[int], operand_count: int) -> Effect:
+    access = Access.WRITE if writes else Access.READ
+    if not place:
+        return Effect(access)
+    if place[0] < operand_count:
+        return Effect(access, operand=place[0])
+    return Effect(access, result=place[0] - operand_count)

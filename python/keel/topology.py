@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from keel._native import ffi, lib, output_of
+from keel._pickling import Record
 
 
 @dataclass(frozen=True)
-class Cpu:
+class Cpu(Record):
     """One logical CPU. keel.h describes each property, under `KEEL_CPU_`."""
 
     id: int
