@@ -7,6 +7,7 @@ import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any, TypeVar, cast
 
+from keel._pickling import refusing, second_reference
 from keel._scopes import Entry, Setting, in_force
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -14,6 +15,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 class ScopeManager(contextlib.ContextDecorator):
     """Gives `setting` the value that `get_value` returns on each entry, until the matching exit."""
+
+    __getstate__ = refusing(
+        "it changes a setting of this process. Send the value, and make the scope there"
+    )
+    __copy__ = second_reference
 
     def __init__(self, setting: Setting, get_value: Callable[[], object]) -> None:
         self._setting = setting

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, Final, Generic, ParamSpec, TypeVar
 
 from keel._native import c_text, check, ffi, lib, output_of, owned
+from keel._pickling import refusing, second_reference
 from keel._scope_manager import ScopeManager
 from keel._scopes import apart, in_scope, is_settled
 from keel._threads import uses_greenlets
@@ -47,6 +48,11 @@ class Config(Generic[_T]):
     Keel's launches and loops see their caller's overrides; a new thread has none. The name is only
     a label.
     """
+
+    __getstate__ = refusing(
+        "its values belong to this process. Send its .value, or import the Config there"
+    )
+    __copy__ = second_reference
 
     def __init__(self, name: str, value: _T) -> None:
         self._name = name
@@ -151,6 +157,11 @@ class Scope(ScopeManager, Generic[_T]):
 
 class Overrides:
     """All of the calling thread's overrides at this moment, for an executor of your own."""
+
+    __getstate__ = refusing(
+        "they belong to this process's Configs. Send each .value, and call scope() there"
+    )
+    __copy__ = second_reference
 
     def __init__(self) -> None:
         captured = in_scope(output_of, "keel_config_overrides *", lib.keel_config_overrides_new)

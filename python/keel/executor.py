@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from keel._jobs import Job, callback, check_stack, running_jobs
 from keel._native import Error, Status, c_text, check, ffi, lib
+from keel._pickling import refusing
 from keel._threads import call_on_new_thread, real, uses_greenlets
 from keel.pool import Pool, _shared_pointer
 
@@ -36,6 +37,10 @@ class Executor(concurrent.futures.Executor):
     Give it to asyncio's `loop.run_in_executor`. `loop.set_default_executor` refuses it, since that
     takes only a `ThreadPoolExecutor`.
     """
+
+    __getstate__ = refusing(
+        "its calls run in this process. Send the functions, and make an Executor there"
+    )
 
     def __init__(self, pool: Pool | None = None, *, label: str | None = None) -> None:
         self._label = ffi.NULL if label is None else ffi.new("char[]", c_text(label, "label"))

@@ -12,6 +12,7 @@ from keel._bodies import check_python_body, data_pointer, native_pointer
 from keel._counters import read_counters
 from keel._jobs import Job, callback, check_stack, running_jobs
 from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, owned
+from keel._pickling import refusing
 from keel._scopes import in_scope
 from keel._threads import call_on_new_thread, real, uses_greenlets
 from keel.pool import Pool, _shared_pointer
@@ -45,6 +46,10 @@ class TaskGroup:
     A thread that a job starts on one of Keel's threads is a daemon unless it is given
     `daemon=False`. A child that a job forks there ends when the job does.
     """
+
+    __getstate__ = refusing(
+        "its jobs run in this process. Send the functions, and make a TaskGroup there"
+    )
 
     def __init__(self, priority: Priority = Priority.NORMAL, *, pool: Pool | None = None) -> None:
         self._open: _Group | None = _Group(priority, pool)

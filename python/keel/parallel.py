@@ -16,6 +16,7 @@ from keel._bodies import native_pointer
 from keel._call import Call
 from keel._gates import gate_functions
 from keel._native import Error, Status, check, ffi, lib
+from keel._pickling import refusing, second_reference
 from keel.pool import Pool
 
 T = TypeVar("T")
@@ -30,6 +31,9 @@ class Schedule(enum.IntEnum):
 
 class Task:
     """One task of a launch: number `id` of `count`."""
+
+    __getstate__ = refusing("it is part of a launch in this process. Send its id and count")
+    __copy__ = second_reference
 
     def __init__(self, id: int, env: Any) -> None:
         self.id = id

@@ -7,6 +7,7 @@ from typing import Any
 
 from keel._counters import Counters, read_counters
 from keel._native import Handle, c_text, check, ffi, lib, output_of, owned, take_text
+from keel._pickling import refusing, second_reference
 from keel._scope_manager import ScopeManager
 from keel._scopes import in_scope
 from keel._threads import real, uses_greenlets
@@ -72,6 +73,12 @@ _THREAD_LIMIT = _ThreadLimit()
 
 class Pool(Handle):
     """A pool of threads, whose workers are joined when it is closed or collected."""
+
+    __getstate__ = refusing(
+        "its threads belong to this process. Send its arguments, and make a Pool there",
+        unless_closed=True,
+    )
+    __copy__ = second_reference
 
     def __init__(
         self,

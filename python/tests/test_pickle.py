@@ -471,3 +471,29 @@ def test_a_refusal_can_let_a_closed_handle_through(clone):
     with pytest.raises(TypeError, match="cannot pickle this Threads: they live here"):
         clone(threads)
     assert seen(clone(closed(copy.copy(threads)))) == (Threads, "closed")
+
+
+def a_task():
+    tasks = []
+    keel.launch(tasks.append, 1)
+    return tasks[0]
+
+
+SHARED_BY_COPY = [
+    lambda: keel.Pool(1),
+    lambda: keel.Config("depth", 0),
+    lambda: keel.Config("depth", 0).scope(1),
+    lambda: keel.thread_limit(1),
+    keel.config.Overrides,
+    a_task,
+]
+
+
+@pytest.mark.parametrize("make", [*SHARED_BY_COPY, keel.TaskGroup, keel.Executor])
+def test_what_belongs_to_the_process_says_what_to_send(make):
+    value = make()
+    for clone in pickle.dumps, copy.deepcopy:
+        with pytest.raises(TypeError, match=rf"this {type(value).__name__}: .* process.*\. Send "):
+            clone(value)
+    if make in SHARED_BY_COPY:
+        assert vars(copy.copy(value)) == vars(value)
