@@ -1,6 +1,7 @@
 //! How many threads to use when nobody says. A first launch gets here, so it must not load hwloc.
 
 use std::fs;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -102,7 +103,11 @@ fn request() -> &'static Request {
         let mut ignored = Vec::new();
         let count = VARIABLES.into_iter().find_map(|name| {
             let text = env_value(name)?;
-            let threads = if name == "OMP_NUM_THREADS" && IS_LIBGOMPS_TO_REPORT.load(Relaxed) {
+            // libgomp takes a count that is too large for a pool without a word.
+            let is_libgomps = name == "OMP_NUM_THREADS"
+                && IS_LIBGOMPS_TO_REPORT.load(Relaxed)
+                && !(text.split(',')).all(|count| count.trim().parse::<NonZeroU32>().is_ok());
+            let threads = if is_libgomps {
                 let threads = parse_count(&text, true);
                 if threads.is_none() {
                     at_exit::set(at_exit::Part::ThreadCount, complain_if_libgomp_never_came);
