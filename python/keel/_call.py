@@ -1,6 +1,6 @@
 """One launch or loop: its options, its way to the bodies, and what they raise."""
 
-import contextvars
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -8,9 +8,12 @@ from keel._bodies import check_python_body, data_pointer, native_pointer
 from keel._gates import Gate, is_exiting
 from keel._inheritance import Inheritance
 from keel._native import Error, Relay, Status, c_text, ffi, lib
-from keel._scopes import in_scope
+from keel._scopes import as_postponed_body, in_scope
 from keel._threads import uses_greenlets
 from keel.pool import Pool
+
+# Its rank, its function and its arguments.
+_Body = tuple[int, Callable[..., object], tuple[object, ...]]
 
 
 class Call(Relay):
@@ -25,6 +28,7 @@ class Call(Relay):
         grain: int = 0,
     ) -> None:
         super().__init__()
+        self._current_pool = contextlib.nullcontext if pool is None else pool.as_current
         # Held here, so that closing the pool meanwhile frees it only afterwards.
         self._pool = ffi.NULL if pool is None else pool._pointer
         fields = [ffi.sizeof("keel_parallel_options"), self._pool, max_threads, schedule, grain]
@@ -34,11 +38,10 @@ class Call(Relay):
             self.options.max_threads = 1
         self._gate = Gate()
         self.data = self._gate.pointer
-        self._is_native = True
         # What the gate points to.
         self._alive: list[object] = []
         # If Python bodies cannot run inside the call, it only lists them, and they run after it.
-        self._postponed: list[tuple[int, Callable[..., object], tuple[object, ...]]] | None = None
+        self._postponed: list[_Body] | None = None
 
     @property
     def is_serial(self) -> bool:
@@ -53,7 +56,6 @@ class Call(Relay):
             self.data.body, self.data.data = _non_null(native, "body"), pointer
             return
         check_python_body(body, data)
-        self._is_native = False
         if uses_greenlets() or is_exiting():
             self._postponed = []
         inheritance = Inheritance(self._gate)
@@ -81,21 +83,25 @@ class Call(Relay):
         """Calls `function(*args)`, and raises what failed. A launch `goes_on` after a failure."""
         try:
             in_scope(self._make, function, args)
-            for rank, body, arguments in sorted(self._postponed or (), key=lambda it: it[0]):
-                in_context = contextvars.copy_context().run
-                failed = super().run(in_context, body, *arguments, rank=rank)
-                if failed and (self.data.is_stopped or not goes_on):
-                    break
-            self.check(lib.KEEL_OK)
+            if self._postponed:
+                self._run_postponed(self._postponed, goes_on)
         finally:
             # The callbacks refer to this.
             self._alive.clear()
 
     def _make(self, function: Callable[..., int], args: tuple[object, ...]) -> None:
-        status = self._gate.call(function, args, self._interrupt if self._is_native else None)
+        status = self._gate.call(function, args, self._interrupt)
         if status and self.data.is_stopped and not self._raised:
             raise Error(Status.STATE, "the launch that this one is nested in was interrupted")
         self.check(status)
+
+    def _run_postponed(self, bodies: list[_Body], goes_on: bool) -> None:
+        with self._current_pool():
+            for rank, body, args in sorted(bodies, key=lambda it: it[0]):
+                failed = super().run(as_postponed_body, body, *args, rank=rank)
+                if failed and (self.data.is_stopped or not goes_on):
+                    break
+        self.check(lib.KEEL_OK)
 
     def _interrupt(self, error: BaseException) -> None:
         self._gate.stop()

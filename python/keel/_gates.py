@@ -6,12 +6,11 @@ Every body passes through a gate in C, which native/gate.c describes.
 import contextlib
 import functools
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from keel._native import ffi
-from keel._threads import is_main_interpreter, real, uses_greenlets
+from keel._threads import is_main_interpreter, is_main_thread, real, uses_greenlets
 
 _OnSignal = Callable[[BaseException], None]
 
@@ -35,24 +34,23 @@ class Gate:
 
     def __init__(self) -> None:
         self.pointer = ffi.new("gate *")
-        self.pointer.caller = real.get_ident()
         self._outer = _thread.inside
 
     def call(
-        self, function: Callable[..., int], args: tuple[object, ...], on_signal: _OnSignal | None
+        self, function: Callable[..., int], args: tuple[object, ...], on_signal: _OnSignal
     ) -> int:
-        """Makes the call that runs the bodies.
-
-        With `on_signal`, signal handlers run between bodies, and it is given what they raise.
-        """
-        depth = len(_on_signal) if on_signal is not None and _takes_signals() else None
+        """Makes the call that runs the bodies. `on_signal` gets what a signal handler raises."""
+        depth = len(_on_signal) if _takes_signals() else None
         try:
             _open.add(self)
             _freeze_if_exiting()
-            if self._outer is not None and self._outer.pointer.is_stopped:
-                self.pointer.is_stopped = True
-            if on_signal is not None and depth is not None:
-                self.pointer.poll = _poll_function()
+            if (outer := self._outer) is not None:
+                # The main thread may help with this call while it waits for the outer one.
+                self.pointer.poll, self.pointer.poller = outer.pointer.poll, outer.pointer.poller
+                if outer.pointer.is_stopped:
+                    self.pointer.is_stopped = True
+            if depth is not None:
+                self.pointer.poll, self.pointer.poller = _poll_function(), real.get_ident()
                 _on_signal.append(on_signal)
             status = function(*args)
             _freeze_if_exiting()
@@ -102,8 +100,7 @@ def _freeze_if_exiting() -> None:
 
 
 def _takes_signals() -> bool:
-    is_main = threading.get_ident() == threading.main_thread().ident
-    return is_main and is_main_interpreter and not uses_greenlets()
+    return is_main_thread() and is_main_interpreter and not uses_greenlets()
 
 
 @functools.cache

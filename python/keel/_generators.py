@@ -1,7 +1,11 @@
 """Telling whether a scope is entered by a generator for itself."""
 
+import ctypes
 import inspect
+import sys
+import weakref
 from types import FrameType
+from typing import Any
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 # These enter a context manager for their caller.
@@ -9,28 +13,44 @@ _ENTERING_FUNCTIONS = {"__enter__", "__aenter__", "enter_context", "enter_async_
 # These run a generator up to its `yield` to set something up, as a fixture.
 _FIXTURE_PACKAGES = {"_pytest", "behave", "pluggy", "pytest_asyncio"}
 
+_generator_of_frame = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(
+    ("PyFrame_GetGenerator", ctypes.pythonapi)
+)
+
+
+def has_event_loop() -> bool:
+    """Whether any library's event loop is running on this thread. Each installs this hook."""
+    return sys.get_asyncgen_hooks().firstiter is not None
+
 
 def owning_generator(caller: FrameType) -> FrameType | None:
     """The frame of the generator that owns a scope which `caller` enters, if there is one.
 
     A generator that serves as a context manager owns nothing: its scope is meant for the block.
+    Without an event loop to give it a context, a coroutine counts as a generator.
     """
+    suspends = _GENERATOR if has_event_loop() else _GENERATOR | inspect.CO_COROUTINE
     owner = None
     frame: FrameType | None = caller
     while frame is not None:
-        if frame.f_code.co_flags & _GENERATOR:
-            owner = owner or frame
-        elif frame.f_code.co_name in _ENTERING_FUNCTIONS:
+        code = frame.f_code
+        if code.co_name in _ENTERING_FUNCTIONS:
             owner = None
-        else:
+        elif not code.co_flags & suspends:
             return None if owner is None or _sets_up_fixtures(frame) else owner
+        elif owner is None and code.co_name != "<genexpr>":
+            owner = frame
         frame = frame.f_back
     return owner
 
 
-def is_async(generator: FrameType) -> bool:
-    return bool(generator.f_code.co_flags & inspect.CO_ASYNC_GENERATOR)
+def async_generator_of(frame: FrameType) -> weakref.ref[Any] | None:
+    is_async = frame.f_code.co_flags & inspect.CO_ASYNC_GENERATOR
+    return weakref.ref(_generator_of_frame(frame)) if is_async else None
 
 
 def _sets_up_fixtures(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in _FIXTURE_PACKAGES
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in _FIXTURE_PACKAGES or (
+        package == "anyio" and "fixture" in frame.f_code.co_name
+    )

@@ -22,7 +22,7 @@ from keel._gates import stop_for_exit
 from keel._inheritance import Inheritance
 from keel._native import Error, Status, check, ffi, lib
 from keel._scopes import in_scope
-from keel._threads import real
+from keel._threads import is_main_thread, real
 
 
 class _Phase(enum.IntEnum):
@@ -273,7 +273,7 @@ try:
     threading._register_atexit(_finish_with_main_thread)  # type: ignore[attr-defined]
 except RuntimeError:
     # The main thread is then in an exit handler, and a child may run none.
-    if threading.get_ident() == threading.main_thread().ident or _is_multiprocessing_child():
+    if is_main_thread() or _is_multiprocessing_child():
         _phase = _Phase.CLOSED
 atexit.register(_ExitHandler())
 os.register_at_fork(after_in_child=_lose_jobs)

@@ -4,11 +4,13 @@ import contextlib
 import functools
 import inspect
 import sys
+import types
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any, TypeVar, cast
 
+from keel import _scopes
+from keel._entries import Entry, Setting
 from keel._pickling import refusing, second_reference
-from keel._scopes import Entry, Setting, in_force
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -24,65 +26,85 @@ class ScopeManager(contextlib.ContextDecorator):
     def __init__(self, setting: Setting, get_value: Callable[[], object]) -> None:
         self._setting = setting
         self._get_value = get_value
-        self._open: set[Entry] = set()
+        # Each with the run of a function that entered it.
+        self._open: dict[Entry, object] = {}
 
     def __enter__(self) -> None:
-        entry = Entry(self._setting, self._get_value(), sys._getframe())
+        entry, caller = _scopes.new_entry(self._setting, self._get_value), sys._getframe(1)
         try:
-            self._open.add(entry)
-            entry.begin()
+            self._open[entry] = id(caller), caller.f_code
+            _scopes.begin(entry, caller)
         except BaseException:
             self._end(entry)
             raise
 
     def __exit__(self, *_: object) -> None:
-        if entries := [entry for entry in in_force() if entry in self._open]:
+        entries = list(opened := self._open.copy())
+        if len(entries) > 1:
+            caller = sys._getframe(1)
+            entries = [entry for entry in opened if opened[entry] == (id(caller), caller.f_code)]
+            entries = entries or [entry for entry in _scopes.in_force() if entry in opened]
+        if entries:
             self._end(entries[-1])
-        # It was entered in another task or thread, and there is no doubt which entry is meant.
-        elif len(entries := list(self._open)) == 1:
-            self._end(entries[0])
 
     def _end(self, entry: Entry) -> None:
-        self._open.discard(entry)
-        entry.end()
+        try:
+            _scopes.end(entry)
+        except BaseException:
+            _scopes.end(entry)  # An interrupt must not leave the override behind.
+            raise
+        finally:
+            self._open.pop(entry, None)
 
     def __call__(self, function: _Function) -> _Function:
         """Has the scope cover all of `function`'s run, even if it awaits or yields."""
+        scope = functools.partial(ScopeManager, self._setting, self._get_value)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            with self:
+            with scope():
                 result = function(*args, **kwargs)
             # Another decorator may have hidden that it is a coroutine function.
-            return self._await(result) if inspect.iscoroutine(result) else result
+            return awaited(result) if inspect.iscoroutine(result) else result
+
+        async def awaited(awaitable: Awaitable[Any]) -> Any:
+            with scope():
+                return await awaitable
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await self._await(function(*args, **kwargs))
+            return await awaited(function(*args, **kwargs))
 
         def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            with self:
+            with scope():
                 return (yield from function(*args, **kwargs))
 
         async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            with self:
+            with scope(), contextlib.suppress(StopAsyncIteration):
                 inner = function(*args, **kwargs)
-                step = inner.asend(None)
-                with contextlib.suppress(StopAsyncIteration):
-                    while True:
-                        item = await step
-                        try:
-                            step = inner.asend((yield item))
-                        except BaseException as error:
-                            step = inner.athrow(error)
+                step = _first_step(inner)
+                while True:
+                    item = await step
+                    try:
+                        step = inner.asend((yield item))
+                    except BaseException as error:
+                        step = inner.athrow(error)
 
         wrapper: Callable[..., Any] = plain
         if inspect.iscoroutinefunction(function):
             wrapper = coroutine
-        elif inspect.isgeneratorfunction(function):
-            wrapper = generator
         elif inspect.isasyncgenfunction(function):
             wrapper = async_generator
+        elif inspect.isgeneratorfunction(function):
+            flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+            is_awaitable = flags & inspect.CO_ITERABLE_COROUTINE
+            wrapper = types.coroutine(generator) if is_awaitable else generator
         return cast(_Function, functools.wraps(function)(wrapper))
 
-    async def _await(self, awaitable: Awaitable[Any]) -> Any:
-        with self:
-            return await awaitable
+
+def _first_step(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
+    """Keeps the event loop from hearing of `generator`, so that only its wrapper closes it."""
+    hooks = sys.get_asyncgen_hooks()
+    try:
+        sys.set_asyncgen_hooks(None, lambda _: None)
+        return generator.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)

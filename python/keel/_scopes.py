@@ -10,128 +10,94 @@ scopes that the latest context entered on it, and asyncio's loop updates that at
 """
 
 import contextvars
-import ctypes
 import functools
 import sys
-import weakref
 from collections.abc import Callable, Iterable
 from types import FrameType
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from keel._generators import is_async, owning_generator
-from keel._threads import real
+from keel._entries import Entry, Held, Setting, State
+from keel._generators import async_generator_of, has_event_loop, owning_generator
+from keel._threads import is_in_greenlet, real
 
 _T = TypeVar("_T")
 
 
-class Setting(Protocol):
-    """Something of which the library has a value for each thread."""
-
-    def _get_for_thread(self) -> Any: ...
-    def _set_for_thread(self, value: Any, /) -> None: ...
-
-
-class Entry:
-    """One entry into a scope, from the frame `caller`."""
-
-    def __init__(self, setting: Setting, value: object, caller: FrameType) -> None:
-        self.setting = setting
-        self._value = value
-        # A setter that is called inside the scope changes its value, for that thread alone.
-        self._changed: dict[_Held | None, object] = {}
-        self.home = _thread.held
-        self.generator = owning_generator(caller)
-        self._async_generator = _async_generator_of(self.generator)
-        # The generators' entries that it is nested in.
-        self.outer = _of_running_generators()
-        self.is_open = True
-        # A context that was copied inside the scope keeps the entry afterwards, unless it is void.
-        self.is_void = False
-        self._token: Any = None
-
-    def begin(self) -> None:
-        self._token = _entries.set((*_live_entries(), self))
-        if self.generator is not None:
-            _by_generator.setdefault(self.generator, []).append(self)
-        if "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None:
-            _follow_asyncio()
-        _rest(_entries.get())
-
-    def end(self) -> None:
-        self.is_open = False
-        others = tuple(entry for entry in _live_entries() if entry is not self)
-        try:
-            if self._token is not None:
-                _entries.reset(self._token)
-        except ValueError:
-            self.is_void = True  # The context that entered it is out of reach.
-        self._token = None
-        if self in (siblings := _by_generator.get(self.generator, [])):
-            self.is_void = True
-            siblings.remove(self)
-            if not siblings:
-                del _by_generator[self.generator]
-        self.home.is_right_for = None
-        _entries.set(others)
-        _rest(others)
-
-    def is_inherited(self) -> bool:
-        """Whether it holds for a context that lists it, when its generator is not on the stack."""
-        if self.generator is None:
-            return True
-        # It is waiting for a task that it made.
-        generator = None if self._async_generator is None else self._async_generator()
-        return generator is not None and bool(generator.ag_running)
-
-    def value_for(self, held: "_Held") -> object:
-        return self._changed.get(None if self.generator else held, self._value)
-
-    def keep(self, held: "_Held", value: object) -> None:
-        self._changed[None if self.generator else held] = value
-
-
-class _Held:
-    """The entries whose values the library holds for a thread, or for the task that it is in."""
-
-    __slots__ = ("entries", "is_in_step", "is_right_for", "plain")
-
-    def __init__(self) -> None:
-        self.entries: dict[Setting, Entry] = {}
-        # The thread's own value of each of those settings.
-        self.plain: dict[Setting, object] = {}
-        # The list of entries that these are known to match.
-        self.is_right_for: tuple[Entry, ...] | None = ()
-        # Asyncio is running a step, and will tell of its end.
-        self.is_in_step = False
-
-    def change(self, setting: Setting, entry: Entry | None) -> None:
-        current = setting._get_for_thread()
-        if (previous := self.entries.get(setting)) is None:
-            self.plain[setting] = current
-        else:
-            previous.keep(self, current)
-        # In this order, an interrupt can lose an override but not leave one behind.
-        if entry is None:
-            setting._set_for_thread(self.plain[setting])
-            del self.entries[setting], self.plain[setting]
-        else:
-            self.entries[setting] = entry
-            setting._set_for_thread(entry.value_for(self))
-
-
 class _Thread(real._local):  # type: ignore[misc, name-defined]
     def __init__(self) -> None:
-        self.held = _Held()
+        self.held = Held()
 
 
 _thread = _Thread()
 _entries = contextvars.ContextVar[tuple[Entry, ...]]("keel.scopes", default=())
-_by_generator: dict[FrameType | None, list[Entry]] = {}
+_is_postponed_body = contextvars.ContextVar("keel.is_postponed_body", default=False)
+_by_generator: dict[FrameType, list[Entry]] = {}
 
 
-def is_settled() -> bool:
-    """Whether the library has the values that are in force, so that `in_scope` is not needed."""
-    return _thread.held.is_right_for is _entries.get() and not _by_generator
+def new_entry(setting: Setting, get_value: Callable[[], object]) -> Entry:
+    return Entry(setting, get_value, _thread.held)
+
+
+def begin(entry: Entry, caller: FrameType) -> None:
+    """Puts `entry` in force, for the thread, coroutine or generator of the frame `caller`."""
+    entry.outer = tuple(_of_running_generators())
+    if (generator := owning_generator(caller)) is not None:
+        entry.generator, entry.async_generator = generator, async_generator_of(generator)
+        entry.setting._generator_entries.add(entry)
+        _by_generator.setdefault(generator, []).append(entry)
+    elif not has_event_loop() and not is_in_greenlet():
+        entry.home.thread_wide.append(entry)
+    entry.token = _entries.set(_with(entry))
+    # Another thread may be half way through importing it.
+    if has_event_loop() and hasattr(sys.modules.get("asyncio"), "Handle"):
+        _follow_asyncio()
+    _rest(_entries.get())
+
+
+def end(entry: Entry) -> None:
+    """Undoes `begin`, or as much of it as was done. An interrupt can have it called again."""
+    entries = _entries.get()
+    is_at_home = entry.generator is None and _reset(entry)
+    _retire(entry, State.ENDED if is_at_home else State.VOID)
+    if is_at_home and entry in entries:
+        # An inner scope whose exit was lost, as to an interrupt, ends with this one.
+        for inner in entries[entries.index(entry) + 1 :]:
+            if inner.setting is entry.setting and inner.generator is None:
+                _retire(inner, State.VOID)
+    _entries.set(tuple(it for it in entries if it is not entry and it.state is not State.VOID))
+    _rest(_entries.get())
+
+
+def assign(setting: Setting, value: object) -> Any:
+    """Changes the innermost scope's value, or else the thread's, and returns the previous one."""
+
+    def swap(new: object) -> Any:
+        previous = setting._get_for_thread()
+        setting._set_for_thread(new)
+        return previous
+
+    def try_out() -> Any:
+        swap(previous := swap(value))  # The library refuses a bad value.
+        return previous
+
+    entry = None if is_settled(setting) and not _thread.held.entries else _innermost(setting)
+    if not _is_postponed_body.get() and (entry is None or entry.can_be_changed_by(_thread.held)):
+        previous = in_scope(swap, value)
+        if entry is not None:
+            entry.value = value
+        return previous
+    # The scope or the thread is not this code's to change, so the value lives in its context.
+    previous = in_scope(try_out)
+    entry = new_entry(setting, lambda: value)
+    entry.state, entry.outer = State.ENDED, tuple(_of_running_generators())
+    _entries.set(_with(entry))
+    return previous
+
+
+def is_settled(setting: Setting | None = None) -> bool:
+    """Whether the library has the value that is in force, of one setting or of all."""
+    generators = _by_generator if setting is None else setting._generator_entries
+    return _thread.held.is_right_for is _entries.get() and not generators
 
 
 def in_scope(function: Callable[..., _T], *args: object) -> _T:
@@ -147,30 +113,81 @@ def in_scope(function: Callable[..., _T], *args: object) -> _T:
 
 def apart(function: Callable[..., _T], *args: object) -> _T:
     """Calls `function(*args)` outside all scopes, with the library's values as the thread's own."""
-    held, token = _thread.held, _entries.set(())
+    outer, token = _thread.held, _entries.set(())
     try:
-        _thread.held = _Held()
+        _thread.held = Held()
         return function(*args)
     finally:
-        _thread.held = held
-        _entries.reset(token)
+        try:
+            if _thread.held.entries:
+                _hold(())
+        finally:
+            _thread.held = outer
+            _entries.reset(token)
+
+
+def as_postponed_body(function: Callable[..., object], *args: object) -> None:
+    """Calls `function(*args)` so that what it sets ends with it, although it is in no task."""
+    context = contextvars.copy_context()
+    context.run(_is_postponed_body.set, True)
+    context.run(function, *args)
 
 
 def in_force() -> list[Entry]:
     """The entries that hold for the caller, innermost last."""
     running = _of_running_generators()
-    entries = [entry for entry in _live_entries() if entry not in running and entry.is_inherited()]
+    entries = [it for it in _listed(_entries.get()) if it not in running and it.is_inherited()]
     # A generator is inside the scopes of whoever resumed it, even those that were entered later.
     for own in running:
-        inner = (
-            at for at, entry in enumerate(entries) if own in entry.outer and not entry.generator
-        )
+        inner = (at for at, it in enumerate(entries) if own in it.outer and it.generator is None)
         entries.insert(next(inner, len(entries)), own)
     return entries
 
 
-def _live_entries() -> list[Entry]:
-    return [entry for entry in _entries.get() if not entry.is_void]
+def _innermost(setting: Setting) -> Entry | None:
+    return next((entry for entry in reversed(in_force()) if entry.setting is setting), None)
+
+
+def _listed(entries: tuple[Entry, ...]) -> list[Entry]:
+    """A context's `entries`, after the thread's that it lacks."""
+    lacking = [entry for entry in _thread.held.thread_wide if entry not in entries]
+    return [entry for entry in (*lacking, *entries) if entry.state is not State.VOID]
+
+
+def _with(new: Entry) -> tuple[Entry, ...]:
+    """The context's entries and `new`, without those that can no longer matter."""
+    entries = [entry for entry in _entries.get() if entry.state is not State.VOID]
+    rivals = [entry for entry in entries if entry.setting is new.setting]
+    # Nothing takes an ended entry out of this context, so the last one hides the others for good.
+    hidden = [entry for entry in rivals if entry.state is State.ENDED][:-1]
+    if new.generator is not None:
+        # A plain generator's entry is listed only to rest on the thread, which the latest does.
+        hidden += [it for it in rivals if it.generator is not None and it.async_generator is None]
+    return (*(entry for entry in entries if entry not in hidden), new)
+
+
+def _reset(entry: Entry) -> bool:
+    """Whether this is the context that made `entry`. Only a token can tell."""
+    if (token := entry.token) is None:
+        return False
+    try:
+        _entries.reset(token)
+    except ValueError:
+        return False
+    finally:
+        entry.token = None
+    return True
+
+
+def _retire(entry: Entry, state: State) -> None:
+    entry.state, entry.value, entry.token = state, None, None
+    entry.home.is_right_for = None
+    if entry in entry.home.thread_wide:
+        entry.home.thread_wide.remove(entry)
+    if entry.generator is not None:
+        entry.setting._generator_entries.discard(entry)
+        if siblings := [it for it in _by_generator.pop(entry.generator, ()) if it is not entry]:
+            _by_generator[entry.generator] = siblings
 
 
 def _of_running_generators() -> list[Entry]:
@@ -184,19 +201,14 @@ def _of_running_generators() -> list[Entry]:
     return entries
 
 
-def _async_generator_of(frame: FrameType | None) -> weakref.ref[Any] | None:
-    if frame is None or not is_async(frame):
-        return None
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
-    return weakref.ref(prototype(("PyFrame_GetGenerator", ctypes.pythonapi))(frame))
-
-
 def _rest(entries: tuple[Entry, ...]) -> None:
-    held = _thread.held
+    held, listed = _thread.held, _listed(entries)
     # Nothing would take any other entry off this thread again.
-    resting = [it for it in entries if it.home is held and (it.is_open or held.is_in_step)]
+    resting = [
+        it for it in listed if it.home is held and (it.state is State.OPEN or held.is_in_step)
+    ]
     _hold(resting)
-    if len(resting) == len(entries):
+    if len(resting) == len(listed):
         held.is_right_for = entries
 
 
@@ -205,8 +217,10 @@ def _hold(entries: Iterable[Entry]) -> None:
     held.is_right_for = None
     try:
         # A finaliser or a signal handler may use scopes or close a generator in the middle of this.
-        _thread.held = _Held()
-        while (wanted := {it.setting: it for it in entries if not it.is_void}) != held.entries:
+        _thread.held = Held()
+        while held.entries != (
+            wanted := {entry.setting: entry for entry in entries if entry.state is not State.VOID}
+        ):
             for setting in held.entries | wanted:
                 if wanted.get(setting) is not held.entries.get(setting):
                     held.change(setting, wanted.get(setting))

@@ -4,6 +4,7 @@ import ctypes
 import importlib.machinery
 import importlib.util
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -38,18 +39,34 @@ def check_interpreter() -> None:
         )
 
 
+def is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
+
+
+def is_threading_patched() -> bool:
+    """Whether gevent or eventlet has replaced the threads and locks of `threading`."""
+    return bool(threading.get_ident() != real.get_ident())
+
+
+def is_in_greenlet() -> bool:
+    """Whether this code runs in another greenlet than the thread's first."""
+    # Another thread may be half way through importing it.
+    current = getattr(sys.modules.get("greenlet"), "getcurrent", None)
+    return current is not None and current().parent is not None
+
+
 def uses_greenlets() -> bool:
     """Whether Python code on this thread may switch to a greenlet that exists already.
 
     A switch overwrites the thread's C stack, where Keel keeps what it shares with other threads. So
     such a thread must not run Python code inside a launch or a wait.
     """
-    if (greenlet := sys.modules.get("greenlet")) is None:
+    if "greenlet" not in sys.modules:
         return False
     gevent = getattr(sys.modules.get("gevent._hub_local"), "get_hub_if_exists", None)
     eventlet = getattr(sys.modules.get("eventlet.hubs"), "_threadlocal", None)
     has_hub = (gevent is not None and gevent() is not None) or hasattr(eventlet, "hub")
-    return has_hub or greenlet.getcurrent().parent is not None
+    return has_hub or is_threading_patched() or is_in_greenlet()
 
 
 def call_on_new_thread(function: Callable[[], object]) -> bool:

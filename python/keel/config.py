@@ -13,10 +13,11 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Final, Generic, ParamSpec, TypeVar
 
+from keel._entries import Setting
 from keel._native import c_text, check, ffi, lib, output_of, owned
 from keel._pickling import refusing, second_reference
 from keel._scope_manager import ScopeManager
-from keel._scopes import apart, in_scope, is_settled
+from keel._scopes import apart, assign, in_scope, is_settled
 from keel._threads import uses_greenlets
 
 _T = TypeVar("_T")
@@ -42,7 +43,7 @@ class Unset(enum.Enum):
 unset: Final = Unset.unset
 
 
-class Config(Generic[_T]):
+class Config(Setting, Generic[_T]):
     """A setting with one global value and at most one override in each thread.
 
     Keel's launches and loops see their caller's overrides; a new thread has none. The name is only
@@ -55,6 +56,7 @@ class Config(Generic[_T]):
     __copy__ = second_reference
 
     def __init__(self, name: str, value: _T) -> None:
+        Setting.__init__(self)
         self._name = name
         self._objects: dict[Any, _T] = {}
         self._tickets = itertools.count(1)
@@ -74,7 +76,7 @@ class Config(Generic[_T]):
     def value(self) -> _T:
         """The caller's override if it has one, otherwise the global value."""
         try:
-            if is_settled():
+            if is_settled(self):
                 return self._objects[lib.keel_config_get_object(self._cell)]
         except KeyError:
             pass  # Another thread replaced it in between.
@@ -97,12 +99,12 @@ class Config(Generic[_T]):
 
     def set_local(self, value: _T | Unset) -> None:
         """Sets the override of the open scope, or else the thread's; `unset` removes it."""
-        in_scope(self._set_for_thread, value)
+        assign(self, value)
+        self._drop_released()
 
     def swap_local(self, value: _T | Unset) -> _T | Unset:
         """`set_local` that returns the previous override, or `unset`."""
-        previous = self.get_local()
-        self.set_local(value)
+        previous: _T | Unset = assign(self, value)
         return previous
 
     def scope(self, value: _T | Unset) -> "Scope[_T]":
@@ -176,11 +178,11 @@ class Overrides:
     ) -> _Result:
         """Calls `function` with these as the thread's only overrides."""
         if not uses_greenlets():
-            result: _Result = in_scope(apart, self._apply, lambda: function(*args, **kwargs))
+            result: _Result = in_scope(self._apply, lambda: function(*args, **kwargs))
             return result
         # The function may switch away, and other greenlets must not find them on the thread.
         with contextlib.ExitStack() as stack:
-            for scope in in_scope(apart, self._apply, _scopes_of_all_overrides):
+            for scope in in_scope(self._apply, _scopes_of_all_overrides):
                 stack.enter_context(scope)
             return function(*args, **kwargs)
 
@@ -188,7 +190,7 @@ class Overrides:
         scope = ffi.new("keel_config_scope **")
         try:
             check(lib.keel_config_overrides_apply(self._captured, scope))
-            return function()
+            return apart(function)
         finally:
             lib.keel_config_scope_free(scope[0])
 

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 from keel._jobs import Job, callback, check_stack, running_jobs
 from keel._native import Error, Status, c_text, check, ffi, lib
 from keel._pickling import refusing
-from keel._threads import call_on_new_thread, real, uses_greenlets
+from keel._threads import call_on_new_thread, is_threading_patched, uses_greenlets
 from keel.pool import Pool, _shared_pointer
 
 P = ParamSpec("P")
@@ -53,7 +53,7 @@ class Executor(concurrent.futures.Executor):
         self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> concurrent.futures.Future[T]:
         """Queues `fn(*args, **kwargs)`. It raises `RuntimeError` after `shutdown`."""
-        if threading.get_ident() != real.get_ident():
+        if is_threading_patched():
             raise Error(
                 Status.UNSUPPORTED,
                 "futures cannot cross real threads once gevent or eventlet has patched threading; "

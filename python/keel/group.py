@@ -3,7 +3,6 @@
 import contextlib
 import enum
 import os
-import threading
 import time
 from collections.abc import Callable
 from typing import Any, Self
@@ -14,7 +13,7 @@ from keel._jobs import Job, callback, check_stack, running_jobs
 from keel._native import Error, Status, borrowed_text, c_text, check, ffi, lib, output_of, owned
 from keel._pickling import refusing
 from keel._scopes import in_scope
-from keel._threads import call_on_new_thread, real, uses_greenlets
+from keel._threads import call_on_new_thread, is_main_thread, real, uses_greenlets
 from keel.pool import Pool, _shared_pointer
 
 # A few megabytes of jobs.
@@ -236,8 +235,7 @@ class _Group:
         if uses_greenlets():
             return all(job.key not in self.unfinished for job in running_jobs())
         # C cannot be interrupted.
-        is_main = threading.get_ident() == threading.main_thread().ident
-        return is_main and not lib.keel_parallel_in_task()
+        return is_main_thread() and not lib.keel_parallel_in_task()
 
     def _stand_in(self) -> None:
         with self._turn():

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from keel._counters import Counters, read_counters
+from keel._entries import Setting
 from keel._native import Handle, c_text, check, ffi, lib, output_of, owned, take_text
 from keel._pickling import refusing, second_reference
 from keel._scope_manager import ScopeManager
-from keel._scopes import in_scope
+from keel._scopes import assign, in_scope
 from keel._threads import real, uses_greenlets
 
 
@@ -48,7 +49,7 @@ def _free_on_new_thread(pool: Any) -> None:
         real.start_new_thread(lib.keel_pool_free, (pool,))
 
 
-class _CurrentPool:
+class _CurrentPool(Setting):
     def _get_for_thread(self) -> Any:
         # Only the setter tells the default pool from others, and without starting it.
         pool = output_of("keel_pool *", lib.keel_pool_set_current, ffi.NULL)
@@ -59,7 +60,7 @@ class _CurrentPool:
         check(lib.keel_pool_set_current(pool, ffi.NULL))
 
 
-class _ThreadLimit:
+class _ThreadLimit(Setting):
     def _get_for_thread(self) -> int:
         return int(lib.keel_parallel_thread_limit())
 
@@ -145,7 +146,7 @@ def set_thread_limit(limit: int) -> int:
 
     0 means no limit.
     """
-    return int(in_scope(output_of, "int", lib.keel_parallel_set_thread_limit, limit))
+    return int(assign(_THREAD_LIMIT, limit))
 
 
 def thread_limit(limit: int) -> ScopeManager:

@@ -36,7 +36,7 @@ static void poll_if_due(gate* self) {
 }
 
 static bool is_open(gate* self) {
-  if (self->poll && self->caller == (unsigned long)pthread_self()) poll_if_due(self);
+  if (self->poll && self->poller == (unsigned long)pthread_self()) poll_if_due(self);
   return !__atomic_load_n(&self->is_stopped, __ATOMIC_RELAXED);
 }
 

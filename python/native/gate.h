@@ -8,9 +8,9 @@ typedef struct {
   void* data;
   // Once it is set, bodies fail without running.
   int is_stopped;
-  // If it is not NULL, the thread `caller` calls it between bodies, to run signal handlers.
+  // If it is not NULL, the thread `poller` calls it between bodies, to run signal handlers.
   void (*poll)(void);
-  unsigned long caller;
+  unsigned long poller;
   int64_t poll_at;
 } gate;
 

@@ -227,6 +227,30 @@ keel.launch(lambda task: task.barrier(), 2)
     assert run(program) == ["0 [0, 1, 2]", "UNSUPPORTED True"]
 
 
+def test_in_a_greenlet_a_body_has_its_pool_and_keeps_its_changes_to_itself():
+    program = """
+import greenlet
+depth = keel.Config("depth", 0)
+def body(task):
+    say(depth.swap_local(1), keel.set_thread_limit(5), depth.value, keel.num_threads())
+def request():
+    keel.launch(body, 2, pool=keel.Pool(7))
+    say(depth.get_local(), keel.get_thread_limit())
+greenlet.greenlet(request).switch()
+"""
+    assert run(program) == ["keel.unset 0 1 5"] * 2 + ["keel.unset 0"]
+
+
+def test_patched_locks_work_in_bodies_before_there_is_a_hub():
+    program = """
+lock = threading.Lock()
+def body(task):
+    with lock: time.sleep(0.001); say(task.id)
+keel.launch(body, 3)
+"""
+    assert run(program, first="from gevent import monkey; monkey.patch_all()") == ["0", "1", "2"]
+
+
 def test_a_sub_interpreter_refuses_python_bodies_and_keeps_the_rest():
     inside = """
 import keel

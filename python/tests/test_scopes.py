@@ -5,8 +5,12 @@ import contextlib
 import contextvars
 import gc
 import inspect
+import os
 import random
 import threading
+import time
+import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -77,17 +81,111 @@ def test_overlapping_requests_each_see_their_own_and_leave_nothing(kind):
     assert (kind.peek(), kind.read()) == (PLAIN, PLAIN)
 
 
-def test_a_scheduler_that_only_switches_contexts_is_enough(kind):
-    first, second = contextvars.copy_context(), contextvars.copy_context()
-    one, two = kind.scope(1), kind.scope(2)
-    first.run(one.__enter__)
-    second.run(two.__enter__)
-    assert [first.run(kind.read), second.run(kind.read), kind.read()] == [1, 2, PLAIN]
-    assert first.run(in_tasks, kind.read) == {1}
-    first.run(one.__exit__)
-    assert second.run(kind.read) == 2
-    second.run(two.__exit__)
+def test_coroutines_that_are_driven_by_hand_own_their_scopes(kind):
+    async def request(value):
+        with kind.scope(value):
+            while True:
+                await report(kind.read())
+
+    @types.coroutine
+    def report(value):
+        yield value
+
+    one, two = request(1), request(2)
+    assert [one.send(None), two.send(None), kind.read(), one.send(None)] == [1, 2, PLAIN, 1]
+    one.close()
+    assert two.send(None) == 2
+    two.close()
     assert (kind.peek(), kind.read()) == (PLAIN, PLAIN)
+
+
+def test_a_threads_scope_reaches_contexts_that_are_older(kind):
+    async def both():
+        return kind.peek(), kind.read()
+
+    with asyncio.Runner() as runner:
+        assert runner.run(both()) == (PLAIN, PLAIN)
+        with kind.scope(1):
+            assert runner.run(both()) == (1, 1)
+        assert runner.run(both()) == (PLAIN, PLAIN)
+
+
+def test_an_inner_scope_that_is_never_left_ends_with_the_outer_one(kind):
+    with kind.scope(1):
+        kind.scope(2).__enter__()
+    assert (kind.peek(), kind.read()) == (PLAIN, PLAIN)
+
+
+def test_closing_one_user_of_a_shared_scope_leaves_the_others(kind):
+    shared = kind.scope(1)
+
+    async def abandoned():
+        with shared:
+            await asyncio.sleep(0)
+
+    async def main():
+        coroutine = abandoned()
+        contextvars.copy_context().run(coroutine.send, None)
+        with shared:
+            coroutine.close()
+            return kind.read()
+
+    assert asyncio.run(main()) == 1
+
+
+def test_a_chain_of_tasks_keeps_no_earlier_values_or_closed_pools():
+    config, values = keel.Config("depth", None), weakref.WeakSet()
+
+    class Value:
+        pass
+
+    async def link(left):
+        values.add(value := Value())
+        with config.scope(value):
+            return asyncio.create_task(link(left - 1)) if left else len(values)
+
+    async def main():
+        result = await link(100)
+        while isinstance(result, asyncio.Task):
+            result = await result
+        return result
+
+    assert asyncio.run(main()) < 10
+    threads = len(os.listdir("/proc/self/task"))
+    with keel.Pool(keel.num_threads() + 1) as pool, pool.as_current():
+        copied = contextvars.copy_context()
+    assert copied.run(keel.num_threads) == keel.num_threads()
+    while len(os.listdir("/proc/self/task")) > threads:
+        time.sleep(0.001)
+
+
+def test_a_generator_expression_and_captured_overrides_leave_scopes_alone(kind):
+    with contextlib.ExitStack() as stack:
+        tuple(stack.enter_context(kind.scope(value)) for value in [1])
+        assert kind.read() == 1
+    generator = readings(kind, 2)
+    assert keel.config.Overrides().run(next, generator) == 2
+    generator.close()
+    assert (kind.peek(), kind.read()) == (PLAIN, PLAIN)
+
+
+def test_the_loop_closes_a_decorated_async_generator_once_and_in_its_scope(kind, caplog):
+    seen = []
+
+    @kind.scope(1)
+    async def stream():
+        try:
+            yield
+        finally:
+            await asyncio.sleep(0)
+            seen.append(kind.read())
+
+    async def main():
+        await anext(kept := stream())
+        return kept
+
+    asyncio.run(main())
+    assert (seen, caplog.records) == ([1], [])
 
 
 def test_children_and_threads_of_a_task_inherit_and_keep_nothing(kind):
