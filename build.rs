@@ -1,7 +1,9 @@
 //! Sets the shared library's link options and generates the C header into `OUT_DIR`.
 
-use std::env;
+mod build_header;
+
 use std::path::Path;
+use std::{env, fs};
 
 fn main() {
     // `rustc-cdylib-link-arg` also reaches the libraries of crates that depend on this one. They need
@@ -20,14 +22,9 @@ fn main() {
 fn generate_header() {
     println!("cargo::rerun-if-changed=cbindgen.toml");
     println!("cargo::rerun-if-changed=src/ffi");
-    let config = cbindgen::Config::from_file("cbindgen.toml").expect("cbindgen.toml is valid");
-    // Only `ffi` is read, so no constant or type of the Rust API can leak into the header.
-    let bindings = cbindgen::Builder::new()
-        .with_config(config)
-        .with_src("src/ffi/mod.rs")
-        .generate();
-    match bindings {
-        Ok(bindings) => drop(bindings.write_to_file(Path::new(&var("OUT_DIR")).join("keel.h"))),
+    let file = Path::new(&var("OUT_DIR")).join("keel.h");
+    match build_header::generate() {
+        Ok(header) => fs::write(file, header).expect("OUT_DIR can be written"),
         // rustc reports a syntax error better than cbindgen does.
         Err(error) => println!("cargo::warning=keel.h was not generated: {error}"),
     }
