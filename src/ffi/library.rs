@@ -14,15 +14,15 @@ pub const KEEL_VERSION_PATCH: u32 = 0;
 pub const KEEL_VERSION: u32 =
     KEEL_VERSION_MAJOR * 1000000 + KEEL_VERSION_MINOR * 1000 + KEEL_VERSION_PATCH;
 
-/// Frees data that Keel was given. It is called once, on whichever thread lets go of the data last;
-/// that may be a worker, or a thread that is exiting. It is not called if the giving call fails.
-pub type keel_release = Option<unsafe extern "C" fn(data: *mut c_void)>;
-
 /// The `KEEL_VERSION` of the loaded library. It has all that any earlier header declares.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_version() -> u32 {
     KEEL_VERSION
 }
+
+/// Frees data that Keel was given. It is called once, on whichever thread lets go of the data last;
+/// that may be a worker, or a thread that is exiting. It is not called if the giving call fails.
+pub type keel_release = Option<unsafe extern "C" fn(data: *mut c_void)>;
 
 /// Frees text that Keel gave out as `char *`. NULL is ignored.
 #[unsafe(no_mangle)]

@@ -7,6 +7,19 @@ use super::status::{guard_allocating, keel_status};
 use crate::error::{Result, error};
 use crate::topology::{Cpu, CpuSet, Topology, allowed};
 
+/// Lists the allowed CPUs: the main thread's mask, without the changes that Keel, OpenMP or TVM made
+/// to it. `*count` gets how many there are, and `cpus` the kernel's numbers for the first `capacity`
+/// of them, in ascending order. `cpus` may be NULL if `capacity` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_topology_cpus(
+    cpus: *mut u32,
+    capacity: usize,
+    count: *mut usize,
+) -> keel_status {
+    // SAFETY: the pointers are null or valid, `cpus` for `capacity` items.
+    guard_allocating(|| unsafe { write_cpus(&allowed().cpus, cpus, capacity, count) })
+}
+
 /// Something to ask about a CPU: one of the `KEEL_CPU_` numbers. CPUs with the same answer share
 /// that thing.
 pub type keel_cpu_property = i32;
@@ -20,19 +33,6 @@ pub const KEEL_CPU_NUMA_NODE: keel_cpu_property = 2;
 /// Its kind of core, counted from 0 for the slowest among the allowed CPUs. Kind 0 is little and
 /// the others are big; on a uniform machine every CPU is of kind 0.
 pub const KEEL_CPU_KIND: keel_cpu_property = 3;
-
-/// Lists the allowed CPUs: the main thread's mask, without the changes that Keel, OpenMP or TVM made
-/// to it. `*count` gets how many there are, and `cpus` the kernel's numbers for the first `capacity`
-/// of them, in ascending order. `cpus` may be NULL if `capacity` is 0.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_topology_cpus(
-    cpus: *mut u32,
-    capacity: usize,
-    count: *mut usize,
-) -> keel_status {
-    // SAFETY: the pointers are null or valid, `cpus` for `capacity` items.
-    guard_allocating(|| unsafe { write_cpus(&allowed().cpus, cpus, capacity, count) })
-}
 
 /// Gives one property of an allowed CPU. The first call that needs the machine's layout loads
 /// hwloc, which takes milliseconds; in a build without hwloc every CPU is a core and all are alike.

@@ -42,13 +42,6 @@ pub const KEEL_PRIORITY_NORMAL: keel_priority = 0;
 /// Before all other work.
 pub const KEEL_PRIORITY_HIGH: keel_priority = 1;
 
-/// A group's job. It returns 0, or any other code to fail.
-pub type keel_group_function =
-    Option<unsafe extern "C" fn(group: *mut keel_group, data: *mut c_void) -> c_int>;
-
-/// The most bytes that `keel_group_run_copy` copies.
-pub const KEEL_GROUP_MAX_COPY: usize = 32;
-
 /// How to make a group.
 #[repr(C)]
 pub struct keel_group_options {
@@ -64,25 +57,6 @@ pub struct keel_group_options {
     /// you wait for it.
     pub owner: *const c_void,
 }
-
-/// An object that a failed job passes to its group's waiter, such as an exception.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct keel_group_error {
-    /// Says what `object` is, since a group can have jobs in several languages. Keel does not read
-    /// it, and it must last as long as `object`.
-    pub type_name: *const c_char,
-    /// The object.
-    pub object: *mut c_void,
-    /// Frees the object. It may be NULL.
-    pub release: keel_release,
-}
-
-const NO_ERROR_OBJECT: keel_group_error = keel_group_error {
-    type_name: ptr::null(),
-    object: ptr::null_mut(),
-    release: None,
-};
 
 struct Failure {
     cause: CallbackFailure,
@@ -124,6 +98,10 @@ pub unsafe extern "C" fn keel_group_new(
     })
 }
 
+/// A group's job. It returns 0, or any other code to fail.
+pub type keel_group_function =
+    Option<unsafe extern "C" fn(group: *mut keel_group, data: *mut c_void) -> c_int>;
+
 /// Queues `function(group, data)` as a job of the group. Any thread may call this, and so may the group's
 /// own jobs. The job sees its submitter's floating-point mode, config overrides and thread limit.
 /// `label` is its name in the trace, or NULL.
@@ -161,6 +139,9 @@ pub unsafe extern "C" fn keel_group_run(
             })
     })
 }
+
+/// The most bytes that `keel_group_run_copy` copies.
+pub const KEEL_GROUP_MAX_COPY: usize = 32;
 
 /// `keel_group_run` for data that needs no release. Keel copies `size` bytes, at most
 /// `KEEL_GROUP_MAX_COPY`, and gives the job its copy, aligned as a pointer is. That spares you an
@@ -216,6 +197,55 @@ unsafe fn call(
     // SAFETY: the caller's promise.
     call_back(|| unsafe { function(ptr::from_ref(group).cast_mut().cast(), data) })
         .map_err(|cause| Failure { cause, error: None })
+}
+
+/// An object that a failed job passes to its group's waiter, such as an exception.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct keel_group_error {
+    /// Says what `object` is, since a group can have jobs in several languages. Keel does not read
+    /// it, and it must last as long as `object`.
+    pub type_name: *const c_char,
+    /// The object.
+    pub object: *mut c_void,
+    /// Frees the object. It may be NULL.
+    pub release: keel_release,
+}
+
+const NO_ERROR_OBJECT: keel_group_error = keel_group_error {
+    type_name: ptr::null(),
+    object: ptr::null_mut(),
+    release: None,
+};
+
+/// `keel_fail` for a job that has an object to pass to the group's waiter: write
+/// `return keel_group_fail(group, "why", &error);`. If this is the group's first failure,
+/// `keel_group_wait` hands the object over. Otherwise, or if nobody takes it, Keel releases it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_group_fail(
+    group: *mut keel_group,
+    message: *const c_char,
+    error: *const keel_group_error,
+) -> keel_status {
+    let status = guard(|| {
+        // SAFETY: the caller's promise.
+        let group = unsafe { keel_group::borrow(group) }?;
+        // SAFETY: as above.
+        let cause = call_back(|| unsafe { keel_fail(message) })
+            .err()
+            .unwrap_or_default();
+        // SAFETY: as above.
+        let given = *unsafe { reference(error, "error") }?;
+        let object = Foreign::owned(given.object, given.release);
+        let error = Some((object, Pointer(given.type_name.cast_mut().cast())));
+        group.fail(Failure { cause, error });
+        Ok(())
+    });
+    if status == KEEL_OK {
+        KEEL_ERROR_CALLBACK
+    } else {
+        status
+    }
 }
 
 /// Waits until the group has no unfinished job; the group can then be used again. Meanwhile the
@@ -282,36 +312,6 @@ pub unsafe extern "C" fn keel_group_cancel(group: *mut keel_group) -> keel_statu
 pub unsafe extern "C" fn keel_group_is_cancelled(group: *const keel_group) -> bool {
     // SAFETY: the caller's promise.
     !group.is_null() && unsafe { keel_group::borrow(group) }.is_ok_and(Scope::is_cancelled)
-}
-
-/// `keel_fail` for a job that has an object to pass to the group's waiter: write
-/// `return keel_group_fail(group, "why", &error);`. If this is the group's first failure,
-/// `keel_group_wait` hands the object over. Otherwise, or if nobody takes it, Keel releases it.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_group_fail(
-    group: *mut keel_group,
-    message: *const c_char,
-    error: *const keel_group_error,
-) -> keel_status {
-    let status = guard(|| {
-        // SAFETY: the caller's promise.
-        let group = unsafe { keel_group::borrow(group) }?;
-        // SAFETY: as above.
-        let cause = call_back(|| unsafe { keel_fail(message) })
-            .err()
-            .unwrap_or_default();
-        // SAFETY: as above.
-        let given = *unsafe { reference(error, "error") }?;
-        let object = Foreign::owned(given.object, given.release);
-        let error = Some((object, Pointer(given.type_name.cast_mut().cast())));
-        group.fail(Failure { cause, error });
-        Ok(())
-    });
-    if status == KEEL_OK {
-        KEEL_ERROR_CALLBACK
-    } else {
-        status
-    }
 }
 
 /// Waits for the group's jobs as `keel_group_wait` does, forgets their failure, and frees the group.

@@ -2,22 +2,16 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::options::keel_parallel_options;
 use crate::error::{Error, Result, error};
-use crate::ffi::convert::{count, required, write_optional};
+use crate::ffi::convert::{count, required};
 use crate::ffi::foreign::Pointer;
-use crate::ffi::status::{
-    CallbackFailure, call_back, guard_hot, guard_or, guard_tasks, keel_status,
-};
+use crate::ffi::status::{CallbackFailure, call_back, guard_hot, guard_tasks, keel_status};
 use crate::parallel::{self, Options, Task};
 
 /// The most tasks that one launch can have.
 pub const KEEL_MAX_TASKS: c_int = 1048576;
-/// The most threads that one pool can have, counting those that barriers add.
-pub const KEEL_MAX_THREADS: c_int = 4096;
 
 const _: () = assert!(KEEL_MAX_TASKS as usize == parallel::MAX_TASKS);
-const _: () = assert!(KEEL_MAX_THREADS as usize == crate::topology::MAX_THREADS);
 
 /// What the tasks of a launch share; it is valid until they have ended. The layout is TVM's.
 #[repr(C)]
@@ -53,27 +47,8 @@ pub unsafe extern "C" fn keel_parallel_launch(
     unsafe { launch(|| Ok(Options::default()), lambda, cdata, num_task) }
 }
 
-/// `keel_parallel_launch` with options; that one has none so that its type is TVM's.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_parallel_launch_with(
-    options: *const keel_parallel_options,
-    lambda: keel_parallel_lambda,
-    cdata: *mut c_void,
-    num_task: c_int,
-) -> keel_status {
-    // SAFETY: the caller's promise.
-    unsafe {
-        launch(
-            || keel_parallel_options::read(options)?.to_options(),
-            lambda,
-            cdata,
-            num_task,
-        )
-    }
-}
-
 #[inline]
-unsafe fn launch<'a>(
+pub(super) unsafe fn launch<'a>(
     options: impl FnOnce() -> Result<Options<'a>>,
     lambda: keel_parallel_lambda,
     cdata: *mut c_void,
@@ -136,63 +111,6 @@ fn misplaced_barrier(
             )
         }
     }
-}
-
-/// How many threads the calling thread's launches have, counting the caller: the size of its
-/// current pool, its thread limit or the process's, whichever is lowest. The load has no part in it.
-#[unsafe(no_mangle)]
-pub extern "C" fn keel_parallel_num_threads() -> c_int {
-    guard_or(1, || Ok(Options::default().threads() as c_int))
-}
-
-/// Limits each of the calling thread's launches and loops to `limit` threads; 0 removes the limit.
-/// It starts and stops no thread. `previous`, unless it is NULL, gets the limit to restore.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_parallel_set_thread_limit(
-    limit: c_int,
-    previous: *mut c_int,
-) -> keel_status {
-    guard_hot(|| {
-        let replaced = parallel::set_thread_limit(count(limit, "limit")?);
-        // SAFETY: the caller's promise.
-        unsafe { write_optional(previous, c_limit(replaced)) };
-        Ok(())
-    })
-}
-
-/// The calling thread's own limit, or 0 if it has none. The process's limit has no part in it.
-#[unsafe(no_mangle)]
-pub extern "C" fn keel_parallel_thread_limit() -> c_int {
-    c_limit(parallel::thread_limit())
-}
-
-/// Limits each launch and loop that any thread begins from now on to `limit` threads; 0 removes the
-/// limit. If a thread has a limit of its own, the lower of the two holds. It starts and stops no
-/// thread, and a forked child keeps it. `previous`, unless it is NULL, gets the limit to restore.
-///
-/// Raising it raises other threads' `keel_parallel_num_threads()` at any moment. So a loop whose
-/// scratch memory was sized by that count should be given the count as `max_threads`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn keel_parallel_set_process_thread_limit(
-    limit: c_int,
-    previous: *mut c_int,
-) -> keel_status {
-    guard_hot(|| {
-        let replaced = parallel::set_process_thread_limit(count(limit, "limit")?);
-        // SAFETY: the caller's promise.
-        unsafe { write_optional(previous, c_limit(replaced)) };
-        Ok(())
-    })
-}
-
-/// The process's thread limit, or 0 if it has none.
-#[unsafe(no_mangle)]
-pub extern "C" fn keel_parallel_process_thread_limit() -> c_int {
-    c_limit(parallel::process_thread_limit())
-}
-
-fn c_limit(limit: usize) -> c_int {
-    c_int::try_from(limit).unwrap_or(c_int::MAX)
 }
 
 /// Whether the calling thread, a launch's caller included, is in a task, a loop's body or a job.

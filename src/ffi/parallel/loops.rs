@@ -20,32 +20,6 @@ const MAX_VALUE_BYTES: usize = 64 << 10;
 pub type keel_range_body =
     Option<unsafe extern "C" fn(begin: i64, end: i64, slot: c_int, data: *mut c_void) -> c_int>;
 
-/// Runs one tile. The two corners have an item for each dimension, and are valid for the call.
-pub type keel_tile_body = Option<
-    unsafe extern "C" fn(
-        begin: *const i64,
-        end: *const i64,
-        slot: c_int,
-        data: *mut c_void,
-    ) -> c_int,
->;
-
-/// Folds the items from `begin` up to `end` into `value`, which starts as the identity.
-pub type keel_reduce_body = Option<
-    unsafe extern "C" fn(
-        begin: i64,
-        end: i64,
-        slot: c_int,
-        value: *mut c_void,
-        data: *mut c_void,
-    ) -> c_int,
->;
-
-/// Folds `next`, the value of the following part, into `value`.
-pub type keel_reduce_combiner = Option<
-    unsafe extern "C" fn(value: *mut c_void, next: *const c_void, data: *mut c_void) -> c_int,
->;
-
 unsafe fn loop_options<'a>(options: *const keel_parallel_options) -> Result<LoopOptions<'a>> {
     // SAFETY: the caller's promise.
     let options = unsafe { keel_parallel_options::read(options) }?;
@@ -90,6 +64,16 @@ pub unsafe extern "C" fn keel_parallel_for(
     })
 }
 
+/// Runs one tile. The two corners have an item for each dimension, and are valid for the call.
+pub type keel_tile_body = Option<
+    unsafe extern "C" fn(
+        begin: *const i64,
+        end: *const i64,
+        slot: c_int,
+        data: *mut c_void,
+    ) -> c_int,
+>;
+
 /// Calls `body` once for each tile of the box from the origin to `extents`, in 1 to 16 dimensions.
 /// Tiles at the far edges are cut short, a tile size of 0 means the whole extent, and an extent of
 /// 0 or less means no tiles. Tiles are scheduled as the items of `keel_parallel_for`, with the last
@@ -120,6 +104,22 @@ pub unsafe extern "C" fn keel_parallel_for_tiles(
         })
     })
 }
+
+/// Folds the items from `begin` up to `end` into `value`, which starts as the identity.
+pub type keel_reduce_body = Option<
+    unsafe extern "C" fn(
+        begin: i64,
+        end: i64,
+        slot: c_int,
+        value: *mut c_void,
+        data: *mut c_void,
+    ) -> c_int,
+>;
+
+/// Folds `next`, the value of the following part, into `value`.
+pub type keel_reduce_combiner = Option<
+    unsafe extern "C" fn(value: *mut c_void, next: *const c_void, data: *mut c_void) -> c_int,
+>;
 
 /// Reduces the indices from `begin` up to `end`. `value` holds the identity on entry and the result
 /// on success. It is `value_size` plain bytes, at most 64 KiB; Keel's copies are aligned to 16.

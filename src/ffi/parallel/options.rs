@@ -1,11 +1,13 @@
 //! The options that launches, loops and jobs share.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{c_char, c_int, c_void};
 use std::mem::{MaybeUninit, offset_of};
 
+use super::launch::{keel_parallel_lambda, launch};
 use super::pool::keel_pool;
 use crate::error::Result;
 use crate::ffi::convert::{count, sized_options};
+use crate::ffi::status::keel_status;
 use crate::ffi::trace::label;
 use crate::parallel::Options;
 
@@ -65,5 +67,24 @@ impl keel_parallel_options {
             // SAFETY: as above.
             label: unsafe { label(self.label) },
         })
+    }
+}
+
+/// `keel_parallel_launch` with options; that one has none so that its type is TVM's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_parallel_launch_with(
+    options: *const keel_parallel_options,
+    lambda: keel_parallel_lambda,
+    cdata: *mut c_void,
+    num_task: c_int,
+) -> keel_status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        launch(
+            || keel_parallel_options::read(options)?.to_options(),
+            lambda,
+            cdata,
+            num_task,
+        )
     }
 }

@@ -4,9 +4,8 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use super::configure::{keel_placement, placement};
 use crate::error::{Result, error};
-use crate::ffi::convert::{count, optional_text, output, owned_text, sized_options};
+use crate::ffi::convert::{array, count, optional_text, output, owned_text, sized_options};
 use crate::ffi::foreign::Foreign;
 use crate::ffi::handles::into_handle;
 use crate::ffi::library::keel_release;
@@ -14,6 +13,7 @@ use crate::ffi::status::{guard, guard_allocating, guard_or, keel_status};
 use crate::parallel::{Pool, PoolOptions, ThreadCallback, WaitPolicy};
 use crate::sys::memory;
 use crate::text::MAX_NAME_BYTES;
+use crate::topology::Placement;
 
 /// A reference to a pool of threads. Wherever a call takes one, NULL means the calling thread's
 /// current pool, unless its comment says otherwise. In a forked child a pool restarts on demand.
@@ -43,6 +43,62 @@ impl keel_pool {
             None => use_it(&Pool::current()),
         }
     }
+}
+
+/// The most threads that one pool can have, counting those that barriers add.
+pub const KEEL_MAX_THREADS: c_int = 4096;
+
+const _: () = assert!(KEEL_MAX_THREADS as usize == crate::topology::MAX_THREADS);
+
+/// A list of CPUs is never longer than this.
+const MAX_LISTED_CPUS: usize = 1 << 16;
+
+/// Where a pool's threads run. The numbers are TVM's. Placement binds threads, not task ids.
+pub type keel_placement = i32;
+
+/// Anywhere on the allowed CPUs. It is the default for a pool.
+pub const KEEL_PLACEMENT_UNBOUND: keel_placement = 0;
+/// Pinned to the faster cores.
+pub const KEEL_PLACEMENT_BIG: keel_placement = 1;
+/// Pinned to the slowest cores, or to any if all are alike.
+pub const KEEL_PLACEMENT_LITTLE: keel_placement = -1;
+/// Worker N is pinned to item N of the list; item 0 is left for the caller.
+pub const KEEL_PLACEMENT_ONE_PER_THREAD: keel_placement = -2;
+/// Every thread may run on any CPU of the list.
+pub const KEEL_PLACEMENT_SHARED: keel_placement = -3;
+
+/// # Safety
+/// `cpus` is null or has `cpu_count` items.
+pub(super) unsafe fn placement(
+    mode: keel_placement,
+    cpus: *const u32,
+    cpu_count: usize,
+) -> Result<Placement> {
+    // SAFETY: the caller's promise.
+    let cpus = unsafe { array(cpus, cpu_count, "cpus", MAX_LISTED_CPUS) }?;
+    let listless = match mode {
+        KEEL_PLACEMENT_ONE_PER_THREAD => return Ok(Placement::OnePerThread(cpus.to_vec())),
+        KEEL_PLACEMENT_SHARED => return Ok(Placement::Shared(cpus.to_vec())),
+        KEEL_PLACEMENT_UNBOUND => Placement::Unbound,
+        KEEL_PLACEMENT_BIG => Placement::Big,
+        KEEL_PLACEMENT_LITTLE => Placement::Little,
+        _ => return Err(unknown_mode(mode)),
+    };
+    if !cpus.is_empty() {
+        return Err(error!(
+            Argument,
+            "mode {mode} takes no list of CPUs; modes -2 and -3 do"
+        ));
+    }
+    Ok(listless)
+}
+
+fn unknown_mode(mode: keel_placement) -> crate::Error {
+    error!(
+        Argument,
+        "unknown mode {mode}; use 0 (anywhere), 1 (big cores), -1 (little cores), -2 (one listed \
+         CPU for each thread) or -3 (share the listed CPUs)"
+    )
 }
 
 /// What a pool's threads do while they have nothing to run.
