@@ -1,4 +1,7 @@
-//! Running other libraries on Keel's pool.
+//! Running OpenBLAS, OpenMP and TVM on Keel.
+//!
+//! Each of these normally starts threads of its own, which compete with Keel's for the CPUs. The
+//! calls here make them run their parallel work on Keel instead.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
@@ -12,15 +15,18 @@ use crate::parallel;
 use crate::sys::cancellation;
 use crate::text::MAX_NAME_BYTES;
 
-/// Runs OpenBLAS's threaded calls on each caller's current pool, and lowers OpenBLAS's thread count
-/// to the size of the calling thread's. `library` is the soname or path of a loaded library that is
-/// or links a shared OpenBLAS; NULL means the program. A BLAS that is not OpenBLAS 0.3.29 or later,
-/// built for pthreads, gives `KEEL_ERROR_UNSUPPORTED`. After any failure it goes on with its own
-/// threads. Call it while no thread is in that OpenBLAS.
+/// Makes OpenBLAS run each threaded call on the current pool of the thread that makes that call. It
+/// also lowers OpenBLAS's thread count to the size of the calling thread's current pool, if the
+/// count was higher. Call this while no thread is inside that OpenBLAS.
 ///
-/// It lasts for the rest of the process, unless the system refuses a thread, or LU factorisations
-/// keep OpenBLAS's own threads spinning. OpenBLAS then goes back to those until this is called again,
-/// and one line on stderr says why.
+/// `library` is the soname or path of a loaded library that either is a shared OpenBLAS or links
+/// one. NULL means the program itself. A library that is not loaded gives `KEEL_ERROR_NOT_FOUND`. A
+/// BLAS other than OpenBLAS 0.3.29 or later, built for pthreads, gives `KEEL_ERROR_UNSUPPORTED`.
+/// After any failure, the BLAS goes on using its own threads.
+///
+/// OpenBLAS then stays on Keel for the life of the process, unless the system refuses a thread, or
+/// LU factorisations keep OpenBLAS's own threads spinning. In those two cases, it goes back to its
+/// own threads until you call this again, and one line on stderr says why.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_openblas_install(library: *const c_char) -> keel_status {
     guard(|| {
@@ -32,21 +38,22 @@ pub unsafe extern "C" fn keel_openblas_install(library: *const c_char) -> keel_s
     })
 }
 
-/// Runs the OpenMP regions of the program and its loaded libraries on Keel, in place of GNU OpenMP
-/// (libgomp). Libraries that share a copy of libgomp move together or not at all. A library that is
-/// loaded later follows its copy, but a new copy needs a new call. libkeel_openmp.so makes these
-/// calls for you.
+/// Makes the program and its loaded libraries run their OpenMP regions on Keel in place of GNU
+/// OpenMP (libgomp). Libraries that share a copy of libgomp move to Keel together or not at all. A
+/// library that is loaded later runs wherever its copy of libgomp does, but if it brings a new
+/// copy, you must call this again to move it. libkeel_openmp.so makes these calls for you.
 ///
-/// Libraries that have to stay are no failure. One line on stderr says why they stay, and so does
-/// `keel_openmp_report`. Calls may be concurrent. Make the first before any OpenMP code has run if
-/// you can, since values that libgomp's threads hold in `threadprivate` variables do not move.
+/// The call succeeds even if some libraries cannot move. One line on stderr then says why, and so
+/// does `keel_openmp_report`. Several threads may call this at once. If you can, make the first
+/// call before any OpenMP code has run, because the values that libgomp's threads hold in
+/// `threadprivate` variables do not move to Keel's threads.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_openmp_install() -> keel_status {
     guard_allocating(|| openmp::install().map(drop))
 }
 
-/// Says for people which OpenMP libraries run on Keel, which do not, and why, with a line for each
-/// runtime. Free `text` with `keel_text_free`.
+/// Gives you text for people to read that says which OpenMP libraries run on Keel, which do not,
+/// and why. It has a line for each OpenMP runtime. Free `text` with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_openmp_report(text: *mut *mut c_char) -> keel_status {
     guard_allocating(|| {
@@ -57,12 +64,13 @@ pub unsafe extern "C" fn keel_openmp_report(text: *mut *mut c_char) -> keel_stat
     })
 }
 
-/// Hears of one library that uses OpenMP. `reason` is NULL if it runs on Keel, and otherwise says
-/// why it does not. Both strings are borrowed until the function returns.
+/// A function that is told about one library that uses OpenMP. `reason` is NULL if the library runs
+/// on Keel, and otherwise says why it does not. Both strings are valid only during the call.
 pub type keel_openmp_visitor =
     Option<unsafe extern "C" fn(path: *const c_char, reason: *const c_char, data: *mut c_void)>;
 
-/// Calls `visit` on this thread for each library that `keel_openmp_report` would name.
+/// Calls `visit` once for each library that `keel_openmp_report` would name, and passes it `data`.
+/// The calls are made on the calling thread, before this returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_openmp_for_each_library(
     visit: keel_openmp_visitor,
@@ -83,10 +91,13 @@ pub unsafe extern "C" fn keel_openmp_for_each_library(
     })
 }
 
-/// `TVMBackendParallelLaunch`, to register with TVM beside `keel_parallel_barrier`; libkeel_tvm.so
-/// exports both under TVM's names. It is `keel_parallel_launch` with TVM's way to fail: it returns
-/// -1, and if TVM is loaded the calling thread has a raised error. That is the failed task's
-/// own, or else a `RuntimeError` with the text of `keel_last_error()`.
+/// Keel's version of `TVMBackendParallelLaunch`. Register it with TVM, and register
+/// `keel_parallel_barrier` too, because TVM's own barrier cannot work in Keel's launch.
+/// libkeel_tvm.so exports both under TVM's names.
+///
+/// It does what `keel_parallel_launch` does, but reports a failure as TVM expects. It returns -1,
+/// and if TVM is loaded, it raises a TVM error on the calling thread. That is the error that the
+/// failed task raised, or else a `RuntimeError` with the text of `keel_last_error()`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_tvm_launch(
     lambda: keel_parallel_lambda,
@@ -115,24 +126,27 @@ pub unsafe extern "C" fn keel_tvm_launch(
     -1
 }
 
-/// Moves the TVM modules that are already loaded from shared libraries to Keel, launch and barrier
-/// together. Their kernels may be running: a launch that has begun ends where it began. Modules that
-/// were compiled in memory cannot be found. `left`, unless it is NULL, gets the number of modules that
-/// were found but stay, because their barrier is another runtime's than that of those moved before.
+/// Makes the TVM modules that are already loaded from shared libraries use Keel's launch and
+/// barrier. Their kernels may be running meanwhile: a launch that has begun finishes on the runtime
+/// that began it. Keel cannot find modules that were compiled in memory, so those do not move.
+///
+/// All the modules that move must have used the same runtime's barrier. A module stays where it is
+/// if its barrier differs from that of a module which has already moved. Unless `left` is NULL, it
+/// gets the number of modules that stay for this reason.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_tvm_move_loaded_modules(left: *mut usize) -> keel_status {
     guard(|| {
         // SAFETY: the functions have the types of TVM's, and the pointer is the caller's promise.
         unsafe {
-            let stayed = tvm::modules::redirect(keel_tvm_launch as _, either_barrier as _);
+            let stayed = tvm::modules::redirect(keel_tvm_launch as _, moved_module_barrier as _);
             write_optional(left, stayed);
         }
         Ok(())
     })
 }
 
-/// The barrier of a moved module, whose launch may have begun before the move.
-unsafe extern "C" fn either_barrier(task_id: c_int, env: *mut keel_parallel_env) -> c_int {
+/// A launch that began before its module moved is not Keel's, and needs the barrier that it had.
+unsafe extern "C" fn moved_module_barrier(task_id: c_int, env: *mut keel_parallel_env) -> c_int {
     if parallel::with_current_task(|task| task.is_some_and(|task| task.env().cast() == env)) {
         return keel_parallel_barrier(task_id, env);
     }

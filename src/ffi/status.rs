@@ -1,4 +1,7 @@
-//! Statuses, the calling thread's last error, and the panic guard.
+//! Errors.
+//!
+//! A call that fails returns one of the statuses below, and leaves a message on the calling thread.
+//! A call that succeeds does not clear that message.
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int};
@@ -11,20 +14,21 @@ use crate::parallel::LaunchError;
 use crate::sys::{ExitHook, cancellation, memory};
 use crate::text::MAX_NAME_BYTES;
 
-/// `KEEL_OK` or one of the `KEEL_ERROR_` numbers. Later versions may add numbers.
+/// The result of a call that can fail. It is `KEEL_OK`, which is 0, or one of the `KEEL_ERROR_`
+/// numbers. Later versions may add numbers, so treat any that you do not know as a failure.
 pub type keel_status = c_int;
 
-/// Success.
+/// The call succeeded.
 pub const KEEL_OK: keel_status = 0;
 /// An argument is NULL, malformed or out of range.
 pub const KEEL_ERROR_ARGUMENT: keel_status = 1;
-/// An input is past one of the stated limits.
+/// An input exceeds one of the limits that this header states.
 pub const KEEL_ERROR_LIMIT: keel_status = 2;
 /// Nothing has that name or id.
 pub const KEEL_ERROR_NOT_FOUND: keel_status = 3;
-/// The inputs are valid alone, but clash with each other or with what exists.
+/// Each input is valid, but they conflict with each other or with something that already exists.
 pub const KEEL_ERROR_CONFLICT: keel_status = 4;
-/// The call is not allowed here or now.
+/// The call is not allowed from this place or at this time.
 pub const KEEL_ERROR_STATE: keel_status = 5;
 /// A task or another callback failed.
 pub const KEEL_ERROR_CALLBACK: keel_status = 6;
@@ -32,13 +36,13 @@ pub const KEEL_ERROR_CALLBACK: keel_status = 6;
 pub const KEEL_ERROR_BARRIER: keel_status = 7;
 /// The operating system refused something, such as memory or a thread.
 pub const KEEL_ERROR_SYSTEM: keel_status = 8;
-/// This build or this host lacks what the call needs.
+/// This build of Keel, or another library that the call works with, lacks what the call needs.
 pub const KEEL_ERROR_UNSUPPORTED: keel_status = 9;
-/// A bug in Keel.
+/// The call ran into a bug in Keel.
 pub const KEEL_ERROR_INTERNAL: keel_status = 10;
 
-/// The message of the calling thread's latest failure, or "" if it has had none. It is borrowed
-/// until the thread's next failure or its exit.
+/// Returns the message of the calling thread's latest failure, or "" if it has had none. The text
+/// belongs to Keel, and is valid until the thread's next failure or its exit.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_last_error() -> *const c_char {
     let message = LAST_ERROR.with(|last| last.message.get());
@@ -49,16 +53,20 @@ pub extern "C" fn keel_last_error() -> *const c_char {
     }
 }
 
-/// Gives a task's or another callback's failure a message, and returns `KEEL_ERROR_CALLBACK`:
-/// write `return keel_fail("why");`. The callback may return any other non-zero code instead. One
-/// that returns the status of a Keel call that failed passes on that call's message by itself.
+/// Lets a task or another callback fail with a message: write `return keel_fail("why");`. It copies
+/// `message`, which may be NULL, and returns `KEEL_ERROR_CALLBACK`. To fail with a code of your
+/// own, call this and then return that code, which must not be 0.
+///
+/// A callback does not need this to pass on the failure of a Keel call. If it returns that call's
+/// status, Keel passes on the call's message too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_fail(message: *const c_char) -> keel_status {
     guard(|| {
         // SAFETY: a non-null `message` is a C string.
         let message = (!message.is_null()).then(|| unsafe { CStr::from_ptr(message) });
         let mut message = message.unwrap_or_default().to_bytes();
-        // It is copied several times on its way to the caller, and its start is better than nothing.
+        // The message is copied several times on its way to the caller. If there is no memory for
+        // that, its start is better than nothing.
         if memory::check_room_for(message.len().saturating_mul(16)).is_err() {
             message = &message[..message.len().min(MAX_NAME_BYTES)];
         }
@@ -69,11 +77,13 @@ pub unsafe extern "C" fn keel_fail(message: *const c_char) -> keel_status {
     })
 }
 
-/// If the calling thread's latest failure came from a launch, a loop or a job in which a task
-/// failed, gives that task's id, the code that it returned and its message, and returns true. Of
-/// several it is the lowest id, and one that failed before the barrier broke outranks the rest.
-/// Any output may be NULL. The message is "" if the task gave none, and is borrowed as
-/// `keel_last_error`'s is.
+/// Tells you which task made a launch, a loop, or a wait for a job or a group fail. If the calling
+/// thread's latest failure was of that kind, this returns true and gives you the task's id, the
+/// code that it returned and its message. Otherwise it returns false. Any output may be NULL.
+///
+/// If several tasks failed, you get the one with the lowest id, except that a task that failed
+/// before the barrier broke comes before any that failed afterwards. The message is "" if the task
+/// gave none. It belongs to Keel, and is valid for as long as the text of `keel_last_error` is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_last_task_failure(
     task_id: *mut c_int,
@@ -103,7 +113,7 @@ struct LastError {
     /// Null, or from `CString::into_raw`.
     message: Cell<*mut c_char>,
     status: Cell<keel_status>,
-    count: Cell<u64>,
+    failure_count: Cell<u64>,
     task: Cell<Option<FailedTask>>,
 }
 
@@ -123,7 +133,7 @@ thread_local! {
         LastError {
             message: Cell::new(ptr::null_mut()),
             status: Cell::new(KEEL_OK),
-            count: Cell::new(0),
+            failure_count: Cell::new(0),
             task: Cell::new(None),
         }
     };
@@ -140,14 +150,15 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> keel_status {
     guard_hot(body)
 }
 
-/// [`guard`] for an export that keeps memory, or hands some out.
+/// Like [`guard`], for an export that keeps memory or hands some out. It fails at once if memory is
+/// short.
 #[inline]
 pub(super) fn guard_allocating(body: impl FnOnce() -> Result<()>) -> keel_status {
     guard(|| memory::check().and_then(|()| body()))
 }
 
-/// [`guard`] for an export that takes nanoseconds, and so cannot afford to defer cancellation. Any
-/// slow path of it that reads a file or calls back does that for itself.
+/// Like [`guard`], for an export that takes nanoseconds and so cannot afford to defer cancellation.
+/// If the export has a slow path that reads a file or calls back, that path must defer it.
 #[inline]
 pub(super) fn guard_hot(body: impl FnOnce() -> Result<()>) -> keel_status {
     match catch_unwind(AssertUnwindSafe(body)) {
@@ -157,7 +168,7 @@ pub(super) fn guard_hot(body: impl FnOnce() -> Result<()>) -> keel_status {
     }
 }
 
-/// [`guard_hot`] for an export that returns its value directly, and `fallback` if it fails.
+/// Like [`guard_hot`], for an export that returns its value directly. A failure gives `fallback`.
 #[inline]
 pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> Result<T>) -> T {
     let mut value = fallback;
@@ -165,7 +176,8 @@ pub(super) fn guard_or<T>(fallback: T, body: impl FnOnce() -> Result<T>) -> T {
     value
 }
 
-/// [`guard`] for an export that runs tasks, which also keeps the failed task's details.
+/// Like [`guard`], for an export that runs tasks. It keeps a failed task's details for
+/// [`keel_last_task_failure`].
 #[inline]
 pub(super) fn guard_tasks(
     body: impl FnOnce() -> Result<(), LaunchError<CallbackFailure>>,
@@ -178,7 +190,7 @@ pub(super) fn guard_tasks(
 
 #[cold]
 fn record_launch_error(error: LaunchError<CallbackFailure>) -> keel_status {
-    let (kind, lead, id, failure) = match error {
+    let (kind, prefix, id, failure) = match error {
         LaunchError::Refused(cause) | LaunchError::Barrier { cause, later: None } => {
             return record(cause);
         }
@@ -190,13 +202,13 @@ fn record_launch_error(error: LaunchError<CallbackFailure>) -> keel_status {
     };
     let CallbackFailure { code, message } = failure;
     let colon = if message.is_empty() { "" } else { ": " };
-    let lead = format!("{lead}task {id} failed with code {code}{colon}");
+    let prefix = format!("{prefix}task {id} failed with code {code}{colon}");
     let task = FailedTask {
         id: id as c_int,
         code,
-        message_offset: lead.len(),
+        message_offset: prefix.len(),
     };
-    let status = record(Error::new(kind, lead + &message));
+    let status = record(Error::new(kind, prefix + &message));
     LAST_ERROR.with(|last| last.task.set(Some(task)));
     status
 }
@@ -212,18 +224,18 @@ pub(super) struct CallbackFailure {
 /// Runs a C callback that returns non-zero to fail, and collects the message that it gave.
 #[inline]
 pub(super) fn call_back(callback: impl FnOnce() -> c_int) -> Result<(), CallbackFailure> {
-    let errors_before = LAST_ERROR.with(|last| last.count.get());
+    let failures_before = LAST_ERROR.with(|last| last.failure_count.get());
     match callback() {
         0 => Ok(()),
-        code => Err(callback_failure(code, errors_before)),
+        code => Err(callback_failure(code, failures_before)),
     }
 }
 
 #[cold]
-fn callback_failure(code: c_int, errors_before: u64) -> CallbackFailure {
+fn callback_failure(code: c_int, failures_before: u64) -> CallbackFailure {
     // An older error, or one that the callback dealt with and did not return, is not the cause.
     let is_cause = LAST_ERROR.with(|last| {
-        last.count.get() != errors_before
+        last.failure_count.get() != failures_before
             && [code, KEEL_ERROR_CALLBACK].contains(&last.status.get())
     });
     // SAFETY: `keel_last_error` gives a C string, which is copied at once.
@@ -239,7 +251,7 @@ fn record(error: Error) -> keel_status {
     LAST_ERROR.with(|last| {
         last.set_message(owned_text(error.message()));
         last.status.set(status);
-        last.count.set(last.count.get() + 1);
+        last.failure_count.set(last.failure_count.get() + 1);
     });
     status
 }

@@ -1,4 +1,8 @@
-//! The machine's layout.
+//! The machine's CPUs.
+//!
+//! These calls describe the allowed CPUs, which are those that the user gave the process. They are
+//! the CPUs in the main thread's affinity mask, except that changes which Keel, OpenMP or TVM made
+//! to that mask do not count. A CPU is always named by the kernel's number for it.
 
 use std::ffi::c_int;
 
@@ -7,9 +11,8 @@ use super::status::{guard_allocating, keel_status};
 use crate::error::{Result, error};
 use crate::topology::{Cpu, CpuSet, Topology, allowed};
 
-/// Lists the allowed CPUs: the main thread's mask, without the changes that Keel, OpenMP or TVM made
-/// to it. `*count` gets how many there are, and `cpus` the kernel's numbers for the first `capacity`
-/// of them, in ascending order. `cpus` may be NULL if `capacity` is 0.
+/// Lists the allowed CPUs in ascending order. `count` gets how many there are, and `cpus` gets the
+/// first `capacity` of them. To learn only the count, pass NULL for `cpus` and 0 for `capacity`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_topology_cpus(
     cpus: *mut u32,
@@ -20,22 +23,24 @@ pub unsafe extern "C" fn keel_topology_cpus(
     guard_allocating(|| unsafe { write_cpus(&allowed().cpus, cpus, capacity, count) })
 }
 
-/// Something to ask about a CPU: one of the `KEEL_CPU_` numbers. CPUs with the same answer share
-/// that thing.
+/// A property of a CPU. It is one of the `KEEL_CPU_` numbers. Two CPUs have the same value for a
+/// property if they have that core, cache, node or kind in common.
 pub type keel_cpu_property = i32;
 
-/// Its physical core, counted from 0 among the allowed CPUs.
+/// The CPU's physical core. The cores of the allowed CPUs are numbered from 0.
 pub const KEEL_CPU_CORE: keel_cpu_property = 0;
-/// Its L3 cache, counted from 0 among the allowed CPUs. A socket with no L3 is one group.
+/// The CPU's L3 cache. The caches of the allowed CPUs are numbered from 0. A socket that has no L3
+/// cache counts as having one.
 pub const KEEL_CPU_L3_GROUP: keel_cpu_property = 1;
-/// The kernel's number for its nearest NUMA node.
+/// The kernel's number for the NUMA node that is nearest to the CPU.
 pub const KEEL_CPU_NUMA_NODE: keel_cpu_property = 2;
-/// Its kind of core, counted from 0 for the slowest among the allowed CPUs. Kind 0 is little and
-/// the others are big; on a uniform machine every CPU is of kind 0.
+/// The CPU's kind of core. The kinds of the allowed CPUs are numbered from 0, slowest first. Cores
+/// of kind 0 are called little, and all others big. If all cores are alike, they are of kind 0.
 pub const KEEL_CPU_KIND: keel_cpu_property = 3;
 
-/// Gives one property of an allowed CPU. The first call that needs the machine's layout loads
-/// hwloc, which takes milliseconds; in a build without hwloc every CPU is a core and all are alike.
+/// Gives you one property of `cpu`. A CPU that is not allowed gives `KEEL_ERROR_ARGUMENT`. The
+/// first call that needs the machine's layout reads it through hwloc, which takes milliseconds. If
+/// Keel was built without hwloc, each CPU counts as a core of its own, and all are alike.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_topology_cpu_property(
     cpu: u32,
@@ -62,10 +67,14 @@ pub unsafe extern "C" fn keel_topology_cpu_property(
     })
 }
 
-/// Lists the share of the allowed CPUs for process `rank` out of `ranks` on this machine, in the
-/// manner of `keel_topology_cpus`. Processes with the same mask get disjoint shares, of whole cores
-/// if there are enough, which respect NUMA nodes and L3 groups where the numbers divide. There may
-/// be as many ranks as CPUs. Nothing is bound: pass the list to a pool.
+/// Divides the allowed CPUs among `ranks` processes on this machine, and lists the share of the
+/// process with the number `rank`, counted from 0. `ranks` may be from 1 to the number of allowed
+/// CPUs. `cpus`, `capacity` and `count` work as in `keel_topology_cpus`.
+///
+/// Processes that have the same allowed CPUs get shares that do not overlap. The shares are made of
+/// whole cores if there are enough cores, and follow the boundaries of NUMA nodes and L3 caches
+/// where the numbers divide evenly. This call binds no thread. To use the share, make a pool with
+/// it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_topology_rank_share(
     rank: c_int,

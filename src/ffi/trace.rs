@@ -1,4 +1,8 @@
-//! The trace that `KEEL_TRACE` asks for.
+//! Tracing.
+//!
+//! If the environment variable `KEEL_TRACE` names a file, Keel records each thread's tasks, jobs,
+//! waits and sleeps. It writes them to that file in the Chrome trace format, which Perfetto opens.
+//! To give work a name there, set `label` in `keel_parallel_options`.
 
 use std::ffi::c_char;
 use std::slice;
@@ -6,22 +10,24 @@ use std::slice;
 use super::status::{guard, keel_status};
 use crate::trace::{self, Label};
 
-/// The trace shows at most this many bytes of a label. A longer one is accepted, and cut.
+/// The trace shows at most this many bytes of a label. A longer label is not an error.
 pub const KEEL_MAX_LABEL_BYTES: usize = 256;
 
 const _: () = assert!(KEEL_MAX_LABEL_BYTES == trace::MAX_LABEL_BYTES);
 
-/// Writes all that has been traced so far to this process's trace file, in place of what was
-/// written before. A process that exits normally does this by itself; a server, or a child that
-/// ends with `_exit`, calls it. It does nothing unless `KEEL_TRACE` is set. Other threads may go on
-/// working and may call it too, but a signal handler must not. If the file cannot be written, it
-/// stays as it was and the result is `KEEL_ERROR_SYSTEM`.
+/// Writes everything that has been traced so far to this process's trace file, and replaces what
+/// the file held. It does nothing unless `KEEL_TRACE` is set. Keel writes the trace by itself when
+/// the process exits normally, so you need this only in a process that does not, such as a server
+/// or a child that ends with `_exit`.
+///
+/// Other threads may go on working meanwhile, and may call this too. A signal handler must not call
+/// it. If the file cannot be written, it stays as it was, and the result is `KEEL_ERROR_SYSTEM`.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_trace_write() -> keel_status {
     guard(trace::write)
 }
 
-/// A label from C as the trace shows it. It is not even read unless tracing is on.
+/// Converts a label from C to the text that the trace shows. It reads nothing unless tracing is on.
 ///
 /// # Safety
 /// `text` is null or a C string.

@@ -1,4 +1,6 @@
-//! Sizing and placing the calling thread's pool, with TVM's modes.
+//! Configuring a thread's pool as TVM does.
+//!
+//! These calls are a shorter way to make a pool and choose it, for programs that are used to TVM's.
 
 use std::ffi::c_int;
 
@@ -7,10 +9,20 @@ use crate::ffi::convert::count;
 use crate::ffi::status::{guard, guard_allocating, guard_or, keel_status};
 use crate::parallel;
 
-/// Gives the calling thread a pool of its own as its current pool, and confines the thread to the
-/// same CPUs. `num_threads` counts the caller; 0 means what suits the mode. Mode 0 sets the count
-/// alone, and only modes -2 and -3 take a list. It can be called again, but not inside a task. A CPU
-/// that does not exist or is not allowed is an error. The pool goes when the thread exits.
+/// Makes a new pool with the placement `mode`, and makes it the calling thread's current pool. You
+/// get no handle to free: the thread lets go of the pool when it exits or chooses another. You may
+/// call this again to replace the pool.
+///
+/// `num_threads`, `cpus` and `cpu_count` mean what they do in `keel_pool_options`. So `num_threads`
+/// counts the caller, 0 lets Keel choose, and only `KEEL_PLACEMENT_ONE_PER_THREAD` and
+/// `KEEL_PLACEMENT_SHARED` take a list.
+///
+/// The call also confines the calling thread to the pool's CPUs, except that
+/// `KEEL_PLACEMENT_UNBOUND` sets only the count. If `TVM_BIND_THREADS` is 0 in the environment, no
+/// thread is bound.
+///
+/// A CPU that does not exist or is not allowed gives `KEEL_ERROR_ARGUMENT`. A call from inside a
+/// task or a job gives `KEEL_ERROR_STATE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_configure(
     mode: keel_placement,
@@ -25,15 +37,16 @@ pub unsafe extern "C" fn keel_parallel_configure(
     })
 }
 
-/// Undoes `keel_parallel_configure`: the calling thread gets the default pool, and the CPUs that
-/// it had. It is an error inside a task.
+/// Undoes `keel_parallel_configure`. The default pool becomes the calling thread's current pool,
+/// and the thread may again run on the CPUs that it had before. A call from inside a task or a job
+/// gives `KEEL_ERROR_STATE`.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_reset() -> keel_status {
     guard(parallel::reset)
 }
 
-/// The default thread count, or the size of the calling thread's current pool if that is larger.
-/// No thread limit lowers it.
+/// Returns the size of the default pool or of the calling thread's current pool, whichever is
+/// larger. Thread limits do not lower it.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_max_concurrency() -> c_int {
     guard_or(1, || Ok(parallel::max_concurrency() as c_int))

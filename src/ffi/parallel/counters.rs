@@ -1,4 +1,4 @@
-//! A pool's counters.
+//! Counting what a pool does.
 
 use std::ffi::c_char;
 use std::slice;
@@ -9,13 +9,14 @@ use crate::ffi::convert::{output, owned_text, stated_size};
 use crate::ffi::status::{guard, guard_allocating, keel_status};
 use crate::parallel::{Counters, Pool};
 
-/// What a pool has done in this process. Subtract two readings for what happened between them. A
-/// launch is counted by the time that it returns, and a job by the time that it starts.
+/// Totals of what a pool has done in this process. To learn what happened during some period,
+/// subtract a reading at its start from one at its end. A launch has been counted by the time that
+/// it returns, and a job by the time that it starts.
 #[repr(C)]
 pub struct keel_counters {
-    /// `sizeof(keel_counters)`.
+    /// Set this to `sizeof(keel_counters)`.
     pub size: usize,
-    /// Launches, and loops that had any item.
+    /// Launches, including loops whose range was not empty.
     pub launches: u64,
     /// Tasks that ran on the thread that launched them.
     pub tasks_on_callers: u64,
@@ -23,19 +24,21 @@ pub struct keel_counters {
     pub tasks_on_workers: u64,
     /// Launches that a thread limit or `max_threads` kept from using all of the pool's threads.
     pub narrowed_by_limit: u64,
-    /// Launches that had fewer tasks than the threads that they could have used.
+    /// Launches that used fewer threads than they were allowed, because they had too few tasks.
     pub narrowed_by_task_count: u64,
-    /// Launches whose caller ran a worker's task because it got there first. The tasks were too
-    /// short to share, or the worker had lost its CPU.
+    /// Launches whose caller ran a task that was meant for a worker, because the caller reached it
+    /// first. Either the tasks were too short to share, or the worker had lost its CPU.
     pub missed_worker_late: u64,
-    /// Launches whose caller ran a worker's task because the worker had other work.
+    /// Launches whose caller ran such a task because the worker had other work.
     pub missed_worker_busy: u64,
-    /// Launches whose caller ran a worker's task because the worker had not woken yet.
+    /// Launches whose caller ran such a task because the worker had not woken yet.
     pub missed_worker_asleep: u64,
-    /// Launches whose caller ran a worker's task because the worker was standing back.
+    /// Launches whose caller ran such a task because the worker was standing back. A worker stands
+    /// back, which means that it stays out of launches, while other threads want its CPU so much
+    /// that it would slow those launches down.
     pub missed_worker_stood_back: u64,
-    /// Launches whose caller ran a worker's task because the worker had not started, or because
-    /// the system had refused a thread or memory.
+    /// Launches whose caller ran such a task because the worker had not started, or because the
+    /// system had refused a thread or memory.
     pub missed_worker_absent: u64,
     /// Jobs that a free thread of the pool took.
     pub jobs_on_workers: u64,
@@ -43,18 +46,18 @@ pub struct keel_counters {
     pub jobs_on_waiters: u64,
     /// Jobs that were dropped because their group had failed or was cancelled.
     pub jobs_dropped: u64,
-    /// How often a worker was woken, or a thread that had fallen asleep in a wait.
+    /// How many times Keel woke a sleeping thread: an idle worker, or a thread that was waiting.
     pub wake_ups: u64,
-    /// Nanoseconds that threads spent spinning, idle or in a wait.
+    /// Nanoseconds that threads spent spinning, while they were idle or waiting.
     pub spin_ns: u64,
-    /// Nanoseconds for which workers stood back from launches because their CPUs were wanted.
+    /// Nanoseconds that workers spent standing back.
     pub stand_back_ns: u64,
-    /// Nanoseconds for which other threads and processes had the CPUs of the pool's threads. It is
-    /// a lower bound, since a thread looks only between tasks and in long waits.
+    /// Nanoseconds for which the pool's threads lost their CPUs to other threads and processes. The
+    /// true figure may be higher, since a thread checks only between tasks and during long waits.
     pub preempted_ns: u64,
-    /// Threads that were started beyond the pool's size, for barriers and for stuck jobs.
+    /// Spare threads that the pool started, for barriers and for jobs that no worker could take.
     pub spare_threads: u64,
-    /// How often the system refused to start a thread.
+    /// How many times the system refused to start a thread.
     pub refused_threads: u64,
     /// OpenMP regions. Each also counts as a launch, and each of its members as a task.
     pub regions: u64,
@@ -62,11 +65,11 @@ pub struct keel_counters {
     pub region_threads: u64,
 }
 
-/// The fields after `size`, as many as the caller's header has.
+/// Returns where the fields after `size` start, and how many of them the caller's header has.
 ///
 /// # Safety
 /// `counters` is null, or valid for the size that it states.
-unsafe fn fields(counters: *const keel_counters) -> Result<(*const u64, usize)> {
+unsafe fn locate_fields(counters: *const keel_counters) -> Result<(*const u64, usize)> {
     // SAFETY: the caller's promise.
     unsafe {
         let size = stated_size(counters, "counters")?;
@@ -74,9 +77,10 @@ unsafe fn fields(counters: *const keel_counters) -> Result<(*const u64, usize)> 
     }
 }
 
-/// Fills in `counters`, whose `size` you have set. Fields that this library lacks become 0. Other
-/// threads may go on working, and the counters are then not all read at one moment. A forked child
-/// counts from zero.
+/// Reads the pool's counters into `counters`. Set its `size` before the call. If your header is
+/// newer than the library, the fields that the library lacks get 0. Other threads may go on using
+/// the pool, but the counters are then not all from the same moment. A forked child counts from
+/// zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_counters(
     pool: *const keel_pool,
@@ -86,7 +90,7 @@ pub unsafe extern "C" fn keel_pool_counters(
         // SAFETY: the caller's promise.
         let ((fields, count), read) = unsafe {
             (
-                fields(counters)?,
+                locate_fields(counters)?,
                 keel_pool::with_or_current(pool, Pool::counters),
             )
         };
@@ -99,7 +103,8 @@ pub unsafe extern "C" fn keel_pool_counters(
     })
 }
 
-/// Text for people, with a line for each counter that is not 0.
+/// Gives you the counters as text for people to read, with a line for each counter that is not 0.
+/// Free `text` with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_counters_describe(
     counters: *const keel_counters,
@@ -108,7 +113,7 @@ pub unsafe extern "C" fn keel_counters_describe(
     guard_allocating(|| {
         // SAFETY: the caller's promise.
         let (values, text) = unsafe {
-            let (fields, count) = fields(counters)?;
+            let (fields, count) = locate_fields(counters)?;
             (slice::from_raw_parts(fields, count), output(text, "text")?)
         };
         text.write(owned_text(

@@ -1,4 +1,7 @@
-//! Task groups.
+//! Groups of jobs.
+//!
+//! Make a group, queue any number of jobs in it, and wait for them all with one call. One job's
+//! failure cancels the jobs that have not started.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
@@ -17,51 +20,53 @@ use crate::ffi::trace;
 use crate::parallel::{self, GroupError, GroupOptions, LaunchError, Priority, Scope, TaskGroup};
 use crate::sys::{cancellation, memory};
 
-/// A task group: jobs that are waited for, cancelled and ranked together.
+/// A handle to a group. Any thread may use it, and so may the group's own jobs.
 pub struct keel_group {
-    _is_a_scope: [u8; 0],
+    /// A handle really points to a `Scope`, and [`Self::borrow`] casts it back.
+    _opaque: [u8; 0],
 }
 
 impl keel_group {
     /// # Safety
     /// `handle` is null, or a group that outlives `'a`.
     #[inline]
-    unsafe fn borrow<'a>(handle: *const Self) -> Result<&'a Scope<'static, Failure>> {
+    unsafe fn borrow<'a>(handle: *const Self) -> Result<&'a Scope<'static, JobFailure>> {
         // SAFETY: the caller's promise.
         unsafe { reference(handle.cast(), "group") }
     }
 }
 
-/// Which jobs a free thread takes first. A running job is never interrupted.
+/// How urgent a group's jobs are. It is one of the `KEEL_PRIORITY_` numbers. A free thread takes
+/// the most urgent work first, but a job that is running is never interrupted.
 pub type keel_priority = i32;
 
-/// After all other work.
+/// The jobs are taken after all other work.
 pub const KEEL_PRIORITY_LOW: keel_priority = -1;
-/// In turn with launches and single jobs.
+/// The jobs take turns with launches and single jobs. This is the default.
 pub const KEEL_PRIORITY_NORMAL: keel_priority = 0;
-/// Before all other work.
+/// The jobs are taken before all other work.
 pub const KEEL_PRIORITY_HIGH: keel_priority = 1;
 
-/// How to make a group.
+/// The options of `keel_group_new`.
 #[repr(C)]
 pub struct keel_group_options {
-    /// `sizeof(keel_group_options)`.
+    /// Set this to `sizeof(keel_group_options)`.
     pub size: usize,
-    /// NULL means the calling thread's current pool. It is the jobs' current pool either way.
+    /// The pool that runs the jobs, or NULL for the calling thread's current pool.
     pub pool: *const keel_pool,
     /// How urgent the jobs are.
     pub priority: keel_priority,
-    /// The address of the variable that owns the group, or NULL. If that is a local variable of the
-    /// calling task or job, Keel takes it that you free the group before the variable ends. Threads
-    /// that wait for that task or job then help with the group from the start, and not only once
-    /// you wait for it.
+    /// The address of the variable that holds the group's handle, or NULL. It matters only if that
+    /// is a local variable of the task or job that makes the group. You then promise to free the
+    /// group before that variable ends. In return, threads that are waiting for that task or job
+    /// help to run the group's jobs from the start. Otherwise they help only while you wait for the
+    /// group.
     pub owner: *const c_void,
 }
 
-struct Failure {
+struct JobFailure {
     cause: CallbackFailure,
-    /// With the name of its type.
-    error: Option<(Foreign, Pointer)>,
+    object_and_type_name: Option<(Foreign, Pointer)>,
 }
 
 fn priority(number: keel_priority) -> Result<Priority> {
@@ -76,7 +81,8 @@ fn priority(number: keel_priority) -> Result<Priority> {
     }
 }
 
-/// Makes a group with no jobs. It keeps its pool's workers alive until it is freed.
+/// Makes a group that has no jobs, for you to pass to `keel_group_free`. The group holds a
+/// reference to its pool until then, so the pool's workers stay alive.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_new(
     options: *const keel_group_options,
@@ -92,26 +98,28 @@ pub unsafe extern "C" fn keel_group_new(
             priority: priority(given.priority)?,
         };
         let is_nested = parallel::is_local_to_work(given.owner.addr());
-        let made = TaskGroup::<Failure>::with_nesting(options, is_nested)?;
+        let made = TaskGroup::<JobFailure>::with_nesting(options, is_nested)?;
         handle.write(made.into_raw().as_ptr().cast());
         Ok(())
     })
 }
 
-/// A group's job. It returns 0, or any other code to fail.
+/// The function that a group's job runs. It gets its own group, so that it can queue more jobs or
+/// ask whether it should stop. Return 0 for success, or any other code to fail.
 pub type keel_group_function =
     Option<unsafe extern "C" fn(group: *mut keel_group, data: *mut c_void) -> c_int>;
 
-/// Queues `function(group, data)` as a job of the group. Any thread may call this, and so may the group's
-/// own jobs. The job sees its submitter's floating-point mode, config overrides and thread limit.
-/// `label` is its name in the trace, or NULL.
+/// Queues the call `function(group, data)` as a job of the group. The job never runs inside this
+/// call. `label` is the job's name in the trace, as in `keel_parallel_options`, and may be NULL.
 ///
-/// `release`, unless it is NULL, gets `data` exactly once: after the job has run, or in its place
-/// if the job is dropped. That happens before a wait for the group returns.
+/// `data` must stay valid until the job has ended or has been dropped. Keel then calls
+/// `release(data)` exactly once, unless `release` is NULL, and does so before a wait for the group
+/// returns. If this call fails, as it does without memory, `release` is not called and `data` is
+/// still yours.
 ///
-/// The job never runs inside this call. A thread that queues tens of thousands of jobs of a few
-/// microseconds each is slowed to the workers' pace, so that memory stays flat. If the system
-/// refuses every worker, the jobs run when the group is waited for.
+/// The call usually returns at once. But if a thread has queued tens of thousands of jobs that take
+/// a few microseconds each, Keel slows it to the workers' pace so that the queue stops growing. If
+/// the system refuses to start any worker, the jobs run when you wait for the group.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_run(
     group: *mut keel_group,
@@ -128,7 +136,7 @@ pub unsafe extern "C" fn keel_group_run(
         );
         memory::check()?;
         // SAFETY: C promised a function that takes this.
-        let run = move |data: Foreign, group: &_| unsafe { call(function, group, data.get()) };
+        let run = move |data: Foreign, group: &_| unsafe { call_job(function, group, data.get()) };
         // SAFETY: the caller's promise.
         let label = unsafe { trace::label(label) };
         group
@@ -143,9 +151,10 @@ pub unsafe extern "C" fn keel_group_run(
 /// The most bytes that `keel_group_run_copy` copies.
 pub const KEEL_GROUP_MAX_COPY: usize = 32;
 
-/// `keel_group_run` for data that needs no release. Keel copies `size` bytes, at most
-/// `KEEL_GROUP_MAX_COPY`, and gives the job its copy, aligned as a pointer is. That spares you an
-/// allocation for each job.
+/// Does what `keel_group_run` does, but gives the job a copy of the `size` bytes at `data`, which
+/// saves you an allocation for each job. Use it for plain data that needs no release. `size` is at
+/// most `KEEL_GROUP_MAX_COPY`. The copy has the alignment of a pointer, and is valid until the job
+/// returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_run_copy(
     group: *mut keel_group,
@@ -169,11 +178,11 @@ pub unsafe extern "C" fn keel_group_run_copy(
         };
         let function = required(function, "function")?;
         memory::check()?;
-        let mut copy = Copied([MaybeUninit::uninit(); _]);
+        let mut copy = CopiedData([MaybeUninit::uninit(); _]);
         copy.0[..size].copy_from_slice(bytes);
         // SAFETY: C promised a function that takes this.
-        let run = move |mut copy: Copied, group: &_| unsafe {
-            call(function, group, (&raw mut copy).cast())
+        let run = move |mut copy: CopiedData, group: &_| unsafe {
+            call_job(function, group, (&raw mut copy).cast())
         };
         // SAFETY: the caller's promise.
         let label = unsafe { trace::label(label) };
@@ -184,31 +193,37 @@ pub unsafe extern "C" fn keel_group_run_copy(
 }
 
 #[repr(C, align(8))]
-struct Copied([MaybeUninit<u8>; KEEL_GROUP_MAX_COPY]);
+struct CopiedData([MaybeUninit<u8>; KEEL_GROUP_MAX_COPY]);
 
 /// # Safety
 /// `function` takes `data`.
 #[inline]
-unsafe fn call(
+unsafe fn call_job(
     function: unsafe extern "C" fn(*mut keel_group, *mut c_void) -> c_int,
-    group: &Scope<'static, Failure>,
+    group: &Scope<'static, JobFailure>,
     data: *mut c_void,
-) -> Result<(), Failure> {
+) -> Result<(), JobFailure> {
     // SAFETY: the caller's promise.
-    call_back(|| unsafe { function(ptr::from_ref(group).cast_mut().cast(), data) })
-        .map_err(|cause| Failure { cause, error: None })
+    call_back(|| unsafe { function(ptr::from_ref(group).cast_mut().cast(), data) }).map_err(
+        |cause| JobFailure {
+            cause,
+            object_and_type_name: None,
+        },
+    )
 }
 
-/// An object that a failed job passes to its group's waiter, such as an exception.
+/// An object, such as an exception, that a failing job passes to the thread that waits for its
+/// group.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct keel_group_error {
-    /// Says what `object` is, since a group can have jobs in several languages. Keel does not read
-    /// it, and it must last as long as `object`.
+    /// A name that tells the waiting thread what type `object` has, since one group can have jobs
+    /// in several languages. Keel neither reads nor copies it, so it must stay valid as long as
+    /// `object`.
     pub type_name: *const c_char,
-    /// The object.
+    /// The object, which Keel only passes on.
     pub object: *mut c_void,
-    /// Frees the object. It may be NULL.
+    /// The function that frees `object`. It may be NULL.
     pub release: keel_release,
 }
 
@@ -218,9 +233,12 @@ const NO_ERROR_OBJECT: keel_group_error = keel_group_error {
     release: None,
 };
 
-/// `keel_fail` for a job that has an object to pass to the group's waiter: write
-/// `return keel_group_fail(group, "why", &error);`. If this is the group's first failure,
-/// `keel_group_wait` hands the object over. Otherwise, or if nobody takes it, Keel releases it.
+/// Fails a job as `keel_fail` does, and also passes an object to the thread that waits for the
+/// group. In the job, write `return keel_group_fail(group, "why", &error);`.
+///
+/// The result is `KEEL_ERROR_CALLBACK`, and Keel then owns the object. If this is the group's first
+/// failure, `keel_group_wait` hands the object to its caller. If it is a later failure, or if no
+/// wait takes the object, Keel releases it. With any other result, the object is still yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_fail(
     group: *mut keel_group,
@@ -237,8 +255,11 @@ pub unsafe extern "C" fn keel_group_fail(
         // SAFETY: as above.
         let given = *unsafe { reference(error, "error") }?;
         let object = Foreign::owned(given.object, given.release);
-        let error = Some((object, Pointer(given.type_name.cast_mut().cast())));
-        group.fail(Failure { cause, error });
+        let type_name = Pointer(given.type_name.cast_mut().cast());
+        group.fail(JobFailure {
+            cause,
+            object_and_type_name: Some((object, type_name)),
+        });
         Ok(())
     });
     if status == KEEL_OK {
@@ -248,20 +269,23 @@ pub unsafe extern "C" fn keel_group_fail(
     }
 }
 
-/// Waits until the group has no unfinished job; the group can then be used again. Meanwhile the
-/// thread runs the group's jobs and what is nested in them, and nothing else, so it may hold locks
-/// that they do not need.
+/// Waits until the group has no unfinished job. You can then use the group again. While it waits,
+/// the calling thread runs the group's jobs and the work that is nested in them. It runs nothing
+/// else, so it may hold locks that this work does not need.
 ///
-/// If a job has failed, the result is `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure` describes
-/// the first failure as that of a task 0. `error` then gets what `keel_group_fail` was given, which
-/// becomes yours to release, or zeros. Otherwise `was_cancelled` gets whether the group was cancelled.
-/// Either output may be NULL. Of several threads that wait at once, one gets the failure, and the
-/// others hear that the group was cancelled.
+/// If no job failed, the result is `KEEL_OK`, and `was_cancelled` gets whether the group was
+/// cancelled. If any did, the result is `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure`
+/// describes the first failure with a task id of 0. `error` then gets what that job passed to
+/// `keel_group_fail`, or zeros if it passed nothing, and you must release the object. Either output
+/// may be NULL. If several threads wait at once, one gets the failure, and the others are told that
+/// the group was cancelled.
 ///
-/// The result is `KEEL_ERROR_STATE` inside the group's own jobs, and inside work that they wait for.
-/// Jobs of two different pools that wait for each other are not always detected, and then hang.
-/// A forked child drops the jobs that were unfinished at the fork. It gets that result once if there
-/// were any, or if the group had failed or was cancelled.
+/// A wait from one of the group's own jobs, or from work that those jobs are waiting for, could
+/// never end, so it returns `KEEL_ERROR_STATE`. Keel does not always detect this when jobs on two
+/// different pools wait for each other, and those waits then hang.
+///
+/// A forked child drops the jobs that were unfinished at the fork. If there were any, or if the
+/// group had failed or been cancelled, the child's first wait returns `KEEL_ERROR_STATE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_wait(
     group: *mut keel_group,
@@ -276,7 +300,8 @@ pub unsafe extern "C" fn keel_group_wait(
             Err(GroupError::Refused(cause)) => return Err(cause.into()),
             Err(GroupError::Failed(failure)) => {
                 if !error.is_null() {
-                    let given = failure.error.map_or(NO_ERROR_OBJECT, |(mut object, name)| {
+                    let passed = failure.object_and_type_name;
+                    let given = passed.map_or(NO_ERROR_OBJECT, |(mut object, name)| {
                         object.give_back();
                         keel_group_error {
                             type_name: name.get().cast_const().cast(),
@@ -299,30 +324,33 @@ pub unsafe extern "C" fn keel_group_wait(
     })
 }
 
-/// Drops the jobs that have not started, and those that are queued before the next wait ends.
-/// Running jobs go on, and can ask `keel_group_is_cancelled`. A job's failure does the same.
+/// Cancels the group. Keel drops the jobs that have not started, and any that are queued from now
+/// until the next wait ends. Jobs that are running go on, and can call `keel_group_is_cancelled` to
+/// learn that they may stop. A job's failure has the same effect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_cancel(group: *mut keel_group) -> keel_status {
     // SAFETY: the caller's promise.
     guard(|| unsafe { keel_group::borrow(group) }.map(Scope::cancel))
 }
 
-/// Whether the group has been cancelled, or a job has failed, since the last wait ended.
+/// Returns whether the group has been cancelled, or one of its jobs has failed, since the last wait
+/// ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_is_cancelled(group: *const keel_group) -> bool {
     // SAFETY: the caller's promise.
     !group.is_null() && unsafe { keel_group::borrow(group) }.is_ok_and(Scope::is_cancelled)
 }
 
-/// Waits for the group's jobs as `keel_group_wait` does, forgets their failure, and frees the group.
-/// The jobs may go on using the handle until they end. One of them may make this call, which then
-/// returns at once, and the group goes when its last job has ended.
+/// Waits for the group's jobs as `keel_group_wait` does, discards any failure, and frees the group.
+/// As an exception to the rule for handles, the jobs may go on using the handle until they end. One
+/// of the jobs may even make this call. It then returns at once, and Keel frees the group when its
+/// last job has ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_free(group: *mut keel_group) {
     guard_hot(|| {
         // SAFETY: the caller's promise.
         let group =
-            NonNull::new(group).map(|raw| unsafe { TaskGroup::<Failure>::from_raw(raw.cast()) });
+            NonNull::new(group).map(|raw| unsafe { TaskGroup::<JobFailure>::from_raw(raw.cast()) });
         if let Some(group) = group.and_then(TaskGroup::drop_if_clear) {
             let _deferral = cancellation::defer();
             drop(group);

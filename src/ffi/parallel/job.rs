@@ -1,4 +1,4 @@
-//! Submitted jobs.
+//! Single jobs.
 
 use std::ffi::{c_int, c_void};
 
@@ -11,19 +11,23 @@ use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{CallbackFailure, call_back, guard_hot, guard_tasks, keel_status};
 use crate::parallel::{self, Job, LaunchError, Options};
 
-/// A submitted job, to wait for.
+/// A handle to a submitted job, through which you can wait for it and learn whether it failed.
 pub struct keel_job(Option<Job<Result<(), CallbackFailure>>>);
 
-/// A job. It returns 0, or any other code to fail.
+/// The function that a single job runs. Return 0 for success, or any other code to fail.
 pub type keel_job_function = Option<unsafe extern "C" fn(data: *mut c_void) -> c_int>;
 
-/// Queues `function` for one of the pool's workers, and returns at once. It runs even if the pool
-/// has one thread and the submitter blocks outside Keel. It sees the submitter's floating-point
-/// mode, config overrides and thread limit, and `pool` is its current pool. A forked child drops
-/// unfinished jobs. `job` gets a handle to wait with; pass NULL if nobody needs the outcome.
+/// Queues the call `function(data)` for one of the pool's workers, and returns at once. `data` is
+/// still yours, and must stay valid until the job has ended. `job` gets a handle, for you to pass
+/// to `keel_job_free`. Pass NULL for `job` if you do not need the outcome. The call returns
+/// `KEEL_ERROR_SYSTEM` if there is no memory for the job, or if the pool cannot start any worker.
 ///
-/// If tasks keep all the free workers from the queue for half a second, a spare thread runs the job,
-/// since those tasks may be waiting for it. `keel_pool_worker_index` is -1 there.
+/// The job runs even if the pool's size is 1 and the submitting thread blocks outside Keel. It also
+/// runs if tasks are waiting for it. When tasks have kept all the free workers from the queue for
+/// half a second, Keel starts a spare thread to run the job. `keel_pool_worker_index` is -1 on that
+/// thread.
+///
+/// A forked child drops the jobs that were unfinished at the fork.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_submit(
     pool: *const keel_pool,
@@ -40,8 +44,9 @@ pub unsafe extern "C" fn keel_job_submit(
     unsafe { submit(|| Ok(options), function, data, job) }
 }
 
-/// `keel_job_submit` with options, which give the job its pool and its label. Their `max_threads`
-/// lowers the thread limit that the job inherits, and the fields for loops are ignored.
+/// Does what `keel_job_submit` does, with the pool and the label that `options` gives. If
+/// `max_threads` is set, it lowers the thread limit that the job inherits. The fields for loops are
+/// ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_submit_with(
     options: *const keel_parallel_options,
@@ -76,9 +81,13 @@ unsafe fn submit<'a>(
     })
 }
 
-/// Waits for the job, and reports its failure as that of a task 0. A job that no worker has started
-/// runs on the calling thread, so waiting is safe inside tasks and other jobs. A job can be waited
-/// for once, and not by work that it waits for itself. Not concurrent.
+/// Waits until the job has ended. If no worker has started the job yet, the calling thread runs it,
+/// so it is safe to wait inside a task or another job. If the job failed, the result is
+/// `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure` describes the failure with a task id of 0.
+///
+/// You can call this once for each job, whatever the result, and you must still free the handle.
+/// The result is `KEEL_ERROR_STATE` for a second call, for a call from the job itself or from work
+/// that the job is waiting for, and in a forked child that dropped the job. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     guard_tasks(|| {
@@ -90,16 +99,19 @@ pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     })
 }
 
-/// Whether `keel_job_wait` would return at once: the job has ended, or has been waited for, or this
-/// is a forked child that dropped it. Unlike waiting, it never runs the job, so a job that polls
-/// another needs a second thread in the pool. Calls may be concurrent, but not with `keel_job_wait`.
+/// Returns whether `keel_job_wait` would return at once. That is so if the job has ended, if
+/// `keel_job_wait` has already been called for it, or if this is a forked child that dropped it.
+///
+/// Unlike waiting, this never runs the job. So one job can poll another only in a pool of size 2 or
+/// more. Several threads may poll a job at once, but not while one is in `keel_job_wait` for it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_is_finished(job: *const keel_job) -> bool {
     // SAFETY: the caller's promise.
     unsafe { job.as_ref() }.is_some_and(|job| job.0.as_ref().is_none_or(Job::is_finished))
 }
 
-/// Frees the handle. It neither waits for the job nor cancels it.
+/// Frees the handle. This neither waits for the job nor cancels it, so an unfinished job still
+/// runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_free(job: *mut keel_job) {
     // SAFETY: the caller's promise.

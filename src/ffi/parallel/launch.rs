@@ -1,4 +1,4 @@
-//! The parallel launch, its barrier, and what a thread can ask about the task that it is in.
+//! Launches and the barrier.
 
 use std::ffi::{c_int, c_void};
 
@@ -13,30 +13,37 @@ pub const KEEL_MAX_TASKS: c_int = 1048576;
 
 const _: () = assert!(KEEL_MAX_TASKS as usize == parallel::MAX_TASKS);
 
-/// What the tasks of a launch share; it is valid until they have ended. The layout is TVM's.
+/// What every task of a launch is told about that launch. It belongs to Keel, and is valid until
+/// the tasks have ended. It has the same layout as TVM's struct for this purpose.
 #[repr(C)]
 pub struct keel_parallel_env {
-    /// Keel's own.
+    /// This field is private to Keel.
     pub sync_handle: *mut c_void,
     /// How many tasks the launch has.
     pub num_task: i32,
 }
 
-/// A task. It returns 0, or any other code to fail the launch.
+/// The function that a launch runs once for each task, on several threads at once. `cdata` is the
+/// pointer that the launch was given. Return 0 for success, or any other code to fail the launch.
 pub type keel_parallel_lambda = Option<
     unsafe extern "C" fn(task_id: c_int, env: *mut keel_parallel_env, cdata: *mut c_void) -> c_int,
 >;
 
-/// Calls `lambda` once for each id below `num_task`, on the caller and on its current pool, and
-/// returns when all calls have ended. 0 means `keel_parallel_num_threads()` tasks. Launches may
-/// nest and may be concurrent, and work in a forked child, from `atexit` and from constructors.
+/// Calls `lambda` once for each task id from 0 to `num_task` - 1, and returns when all of those
+/// calls have ended. The tasks run on the calling thread and on the threads of its current pool. If
+/// `num_task` is 0, there are `keel_parallel_num_threads()` tasks. Keel does not use `cdata` after
+/// the launch has returned.
 ///
-/// Tasks are promised to be live together only once one of them reaches the barrier. They see the
-/// caller's floating-point mode, config overrides, current pool and thread limit, and what they
-/// change in these ends with them. A child that is forked inside a task must not return from it.
+/// Tasks may run one after another, so they must not wait for each other except at the barrier.
+/// Once any task has reached the barrier, each task gets a thread of its own.
 ///
-/// If a task fails the others still run; the result is `KEEL_ERROR_CALLBACK`, and
-/// `keel_last_task_failure` has the details. It is `KEEL_ERROR_BARRIER` if the barrier broke first.
+/// Any number of threads may launch at once, and a task may launch too. Launches also work in a
+/// forked child, in an `atexit` handler and in a library's constructor. If a task forks, the child
+/// must not return from that task.
+///
+/// If a task fails, the other tasks still run. The launch then returns `KEEL_ERROR_CALLBACK`, and
+/// `keel_last_task_failure` has the details. If the barrier broke before any task had failed, the
+/// launch returns `KEEL_ERROR_BARRIER` instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_launch(
     lambda: keel_parallel_lambda,
@@ -64,11 +71,16 @@ pub(super) unsafe fn launch<'a>(
     })
 }
 
-/// Waits until every task of the launch has called this equally often; what they wrote before is
-/// visible after. A task calls it on its own thread, with the id and `env` that it was given.
+/// Waits until every task of the launch has called the barrier as many times as this task has.
+/// Whatever a task wrote before its call is visible to all the tasks after theirs.
 ///
-/// The barrier breaks if a task ends without arriving, or if there cannot be a thread for each
-/// task. Every call then fails at once with `KEEL_ERROR_BARRIER`, and so does the launch.
+/// Call it on the task's own thread, with the `task_id` and `env` that the task was given. If
+/// launches are nested, those must belong to the innermost one. Other values give
+/// `KEEL_ERROR_ARGUMENT`, and a call from outside a task gives `KEEL_ERROR_STATE`.
+///
+/// The barrier breaks if a task ends while others still need it to arrive, or if Keel cannot get a
+/// thread for each task. From then on, every call returns `KEEL_ERROR_BARRIER` at once, and the
+/// launch fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_barrier(
     task_id: c_int,
@@ -113,13 +125,15 @@ fn misplaced_barrier(
     }
 }
 
-/// Whether the calling thread, a launch's caller included, is in a task, a loop's body or a job.
+/// Returns whether the calling thread is inside a task, a loop body or a job. That includes a task
+/// that runs on its launch's caller.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_in_task() -> bool {
     parallel::is_in_task()
 }
 
-/// The id of the innermost task that the calling thread is in; -1 outside any, and in a job.
+/// Returns the id of the innermost task that the calling thread is running. In a loop body, that is
+/// the slot. It returns -1 outside any task, and in a job.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_task_id() -> c_int {
     parallel::with_current_task(|task| task.map_or(-1, |task| task.id() as c_int))

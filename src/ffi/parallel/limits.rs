@@ -1,4 +1,8 @@
 //! Thread counts and limits.
+//!
+//! A limit makes launches and loops use fewer of their pool's threads. Each thread can have a limit
+//! of its own, and the process can have one for all threads. If both are set, the lower one
+//! applies. Setting a limit neither starts nor stops any thread.
 
 use std::ffi::c_int;
 
@@ -6,15 +10,16 @@ use crate::ffi::convert::{count, write_optional};
 use crate::ffi::status::{guard_hot, guard_or, keel_status};
 use crate::parallel::{self, Options};
 
-/// How many threads the calling thread's launches have, counting the caller: the size of its
-/// current pool, its thread limit or the process's, whichever is lowest. The load has no part in it.
+/// Returns how many threads a launch from the calling thread can use, counting the caller. That is
+/// the lowest of its current pool's size, its own limit and the process's limit. It does not depend
+/// on how busy the pool or the machine is.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_num_threads() -> c_int {
     guard_or(1, || Ok(Options::default().threads() as c_int))
 }
 
-/// Limits each of the calling thread's launches and loops to `limit` threads; 0 removes the limit.
-/// It starts and stops no thread. `previous`, unless it is NULL, gets the limit to restore.
+/// Limits each launch and loop of the calling thread to `limit` threads. A limit of 0 removes the
+/// limit. Unless `previous` is NULL, it gets the old limit, so that you can restore it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_set_thread_limit(
     limit: c_int,
@@ -28,18 +33,18 @@ pub unsafe extern "C" fn keel_parallel_set_thread_limit(
     })
 }
 
-/// The calling thread's own limit, or 0 if it has none. The process's limit has no part in it.
+/// Returns the calling thread's own limit, or 0 if it has none. It ignores the process's limit.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_thread_limit() -> c_int {
     c_limit(parallel::thread_limit())
 }
 
-/// Limits each launch and loop that any thread begins from now on to `limit` threads; 0 removes the
-/// limit. If a thread has a limit of its own, the lower of the two holds. It starts and stops no
-/// thread, and a forked child keeps it. `previous`, unless it is NULL, gets the limit to restore.
+/// Limits each launch and loop that any thread begins from now on to `limit` threads. A limit of 0
+/// removes the limit. Unless `previous` is NULL, it gets the old limit, so that you can restore it.
+/// A forked child keeps the limit.
 ///
-/// Raising it raises other threads' `keel_parallel_num_threads()` at any moment. So a loop whose
-/// scratch memory was sized by that count should be given the count as `max_threads`.
+/// One thread can raise this limit just after another has read `keel_parallel_num_threads()`. So if
+/// you size a loop's scratch memory by that count, also pass the count as the loop's `max_threads`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_set_process_thread_limit(
     limit: c_int,
@@ -53,7 +58,7 @@ pub unsafe extern "C" fn keel_parallel_set_process_thread_limit(
     })
 }
 
-/// The process's thread limit, or 0 if it has none.
+/// Returns the process's thread limit, or 0 if it has none.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_parallel_process_thread_limit() -> c_int {
     c_limit(parallel::process_thread_limit())

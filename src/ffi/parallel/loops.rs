@@ -1,4 +1,11 @@
-//! Loops over a range, over tiles, and reductions.
+//! Loops and reductions.
+//!
+//! A loop is a launch in which Keel divides a range of indices among the tasks. Every range
+//! includes `begin` and excludes `end`. A loop returns when all calls of its body have ended, and
+//! does not use `data` after that. Loops may nest, and any number of threads may run loops at once.
+//!
+//! If a call of the body fails, no further call starts, and the loop returns `KEEL_ERROR_CALLBACK`.
+//! `keel_last_task_failure` then gives that call's slot as the task id.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -15,8 +22,9 @@ use crate::sys::memory;
 
 const MAX_VALUE_BYTES: usize = 64 << 10;
 
-/// Runs the items from `begin` up to `end`. `slot` is below the thread count, and no concurrent
-/// body of the same loop has it, so it can index scratch memory.
+/// A loop body that processes one chunk: the indices from `begin` up to `end`. `slot` is at least 0
+/// and below the loop's thread count. No other call that is running in the same loop has that slot,
+/// so you can use it to index scratch memory. Return 0 for success, or any other code to fail.
 pub type keel_range_body =
     Option<unsafe extern "C" fn(begin: i64, end: i64, slot: c_int, data: *mut c_void) -> c_int>;
 
@@ -42,9 +50,9 @@ unsafe fn loop_options<'a>(options: *const keel_parallel_options) -> Result<Loop
     })
 }
 
-/// Calls `body` for contiguous chunks that cover the indices from `begin` up to `end` once; an
-/// empty or reversed range has none. Bodies run as a launch's tasks do. After one fails no further
-/// chunk starts, and the task that `keel_last_task_failure` names is its slot.
+/// Cuts the indices from `begin` up to `end` into contiguous chunks, and calls `body` for the
+/// chunks in parallel. Each index is in exactly one chunk. If `end` is not above `begin`, the loop
+/// succeeds without calling `body`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_for(
     options: *const keel_parallel_options,
@@ -64,7 +72,9 @@ pub unsafe extern "C" fn keel_parallel_for(
     })
 }
 
-/// Runs one tile. The two corners have an item for each dimension, and are valid for the call.
+/// A loop body that processes one tile. In dimension d, the tile has the indices from `begin[d]` up
+/// to `end[d]`. Both arrays are valid only during the call. `slot` and the result are as for
+/// `keel_range_body`.
 pub type keel_tile_body = Option<
     unsafe extern "C" fn(
         begin: *const i64,
@@ -74,10 +84,16 @@ pub type keel_tile_body = Option<
     ) -> c_int,
 >;
 
-/// Calls `body` once for each tile of the box from the origin to `extents`, in 1 to 16 dimensions.
-/// Tiles at the far edges are cut short, a tile size of 0 means the whole extent, and an extent of
-/// 0 or less means no tiles. Tiles are scheduled as the items of `keel_parallel_for`, with the last
-/// dimension changing fastest.
+/// Cuts a box of `rank` dimensions into tiles, and calls `body` once for each tile, in parallel.
+/// `rank` is from 1 to 16, and `extents` and `tile` each have that many items.
+///
+/// In dimension d, the box has the indices from 0 up to `extents[d]`, and a tile has `tile[d]` of
+/// them. The last tile in a dimension is smaller if the sizes do not divide. A tile size of 0 means
+/// the whole extent, and a negative one is an error. If any extent is 0 or less, there are no
+/// tiles.
+///
+/// The tiles are numbered with the last dimension changing fastest, and those numbers are scheduled
+/// like the indices of `keel_parallel_for`. So the grain counts tiles.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_for_tiles(
     options: *const keel_parallel_options,
@@ -105,7 +121,9 @@ pub unsafe extern "C" fn keel_parallel_for_tiles(
     })
 }
 
-/// Folds the items from `begin` up to `end` into `value`, which starts as the identity.
+/// A loop body that reduces one part of the range. `value` points to a copy of the identity.
+/// Accumulate the indices from `begin` up to `end` into it. `slot` and the result are as for
+/// `keel_range_body`.
 pub type keel_reduce_body = Option<
     unsafe extern "C" fn(
         begin: i64,
@@ -116,17 +134,25 @@ pub type keel_reduce_body = Option<
     ) -> c_int,
 >;
 
-/// Folds `next`, the value of the following part, into `value`.
+/// Joins the results of a reduction's parts. `value` is the result of the parts so far, and `next`
+/// is that of the part which follows them. Store their combination in `value`. Return 0 for
+/// success, or any other code to fail.
 pub type keel_reduce_combiner = Option<
     unsafe extern "C" fn(value: *mut c_void, next: *const c_void, data: *mut c_void) -> c_int,
 >;
 
-/// Reduces the indices from `begin` up to `end`. `value` holds the identity on entry and the result
-/// on success. It is `value_size` plain bytes, at most 64 KiB; Keel's copies are aligned to 16.
+/// Reduces the indices from `begin` up to `end` to one value, such as a sum. Put the identity, such
+/// as 0, in `value` before the call. On success `value` holds the result, which is the identity if
+/// the range is empty. Keel copies the value as `value_size` plain bytes, at most 64 KiB, and
+/// aligns its copies to 16 bytes.
 ///
-/// The range is cut into at most 1,024 parts, `body` folds each, and the caller combines them from
-/// left to right. The parts depend only on the range and the grain, whose default here is the
-/// square root of the length, so the result is bit-identical for every thread count and schedule.
+/// Keel cuts the range into at most 1,024 parts, and calls `body` for the parts in parallel. It
+/// then calls `combine` on the calling thread to join their results from left to right. A failure
+/// of `combine` is reported as a failure of task 0.
+///
+/// The parts depend only on the range and the grain, so the result is the same, bit for bit, with
+/// every thread count and schedule. The default grain here is the square root of the range's
+/// length.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_parallel_reduce(
     options: *const keel_parallel_options,
@@ -142,11 +168,11 @@ pub unsafe extern "C" fn keel_parallel_reduce(
         let (body, combine) = (required(body, "body")?, required(combine, "combine")?);
         // SAFETY: the caller's promise.
         let (options, identity) =
-            unsafe { (loop_options(options)?, Value::read(value, value_size)?) };
-        let (data, is_starved) = (Pointer(data), AtomicBool::new(false));
+            unsafe { (loop_options(options)?, ValueBytes::read(value, value_size)?) };
+        let (data, lacked_memory) = (Pointer(data), AtomicBool::new(false));
         let fold = |part: std::ops::Range<i64>, slot: usize| {
             let mut value = identity.try_clone().ok_or_else(|| {
-                is_starved.store(true, Relaxed);
+                lacked_memory.store(true, Relaxed);
                 CallbackFailure::default()
             })?;
             // SAFETY: C promised a function that takes these.
@@ -166,7 +192,7 @@ pub unsafe extern "C" fn keel_parallel_reduce(
             call_back(|| unsafe { combine(value.bytes(), next.bytes(), data.get()) })?;
             Ok(value)
         });
-        if is_starved.into_inner() {
+        if lacked_memory.into_inner() {
             return Err(memory::shortage().into());
         }
         if let Some(mut total) = total? {
@@ -177,10 +203,10 @@ pub unsafe extern "C" fn keel_parallel_reduce(
     })
 }
 
-/// A C value, which may have padding.
-struct Value(SmallVec<[std::mem::MaybeUninit<u128>; 1]>);
+/// The items are `MaybeUninit` because a C struct may have padding, and `u128` for the alignment.
+struct ValueBytes(SmallVec<[std::mem::MaybeUninit<u128>; 1]>);
 
-impl Value {
+impl ValueBytes {
     unsafe fn read(source: *const c_void, size: usize) -> Result<Self> {
         if source.is_null() {
             return Err(null_error("value"));
@@ -198,7 +224,8 @@ impl Value {
         Ok(value)
     }
 
-    /// Every part has a copy until the end, so large ones must not use up the headroom.
+    /// Every part keeps its copy until the reduction ends, so a copy on the heap must fail rather
+    /// than use up the memory that Keel sets aside.
     fn try_clone(&self) -> Option<Self> {
         let mut copy = SmallVec::new();
         if self.0.spilled() {

@@ -1,4 +1,7 @@
-//! Pool handles.
+//! Pools.
+//!
+//! Make a pool if some work needs threads of its own, or needs them on certain CPUs. A pool of size
+//! N starts N - 1 workers, because a launch's caller runs tasks too. Its first job starts one more.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
@@ -15,12 +18,12 @@ use crate::sys::memory;
 use crate::text::MAX_NAME_BYTES;
 use crate::topology::Placement;
 
-/// A reference to a pool of threads. Wherever a call takes one, NULL means the calling thread's
-/// current pool, unless its comment says otherwise. In a forked child a pool restarts on demand.
+/// A reference to a pool. One pool can have several. Wherever a call takes a pool, NULL means the
+/// calling thread's current pool, unless the call's comment says otherwise. A forked child can go
+/// on using a pool, which starts new threads there when it needs them.
 pub struct keel_pool {
     pool: Pool,
-    /// It came from `keel_pool_new`.
-    is_owner: bool,
+    is_from_pool_new: bool,
 }
 
 impl keel_pool {
@@ -45,7 +48,7 @@ impl keel_pool {
     }
 }
 
-/// The most threads that one pool can have, counting those that barriers add.
+/// The most threads that one pool can have, counting the spare threads that it adds for barriers.
 pub const KEEL_MAX_THREADS: c_int = 4096;
 
 const _: () = assert!(KEEL_MAX_THREADS as usize == crate::topology::MAX_THREADS);
@@ -53,18 +56,24 @@ const _: () = assert!(KEEL_MAX_THREADS as usize == crate::topology::MAX_THREADS)
 /// A list of CPUs is never longer than this.
 const MAX_LISTED_CPUS: usize = 1 << 16;
 
-/// Where a pool's threads run. The numbers are TVM's. Placement binds threads, not task ids.
+/// Which CPUs a pool's threads run on. It is one of the `KEEL_PLACEMENT_` numbers, which are the
+/// same as TVM's. A placement binds threads and not tasks, so a task id may run on a different CPU
+/// in each launch. Threads that outnumber their CPUs share them instead of being pinned.
 pub type keel_placement = i32;
 
-/// Anywhere on the allowed CPUs. It is the default for a pool.
+/// The threads may run on any of the allowed CPUs, which `keel_topology_cpus` lists. This is the
+/// default.
 pub const KEEL_PLACEMENT_UNBOUND: keel_placement = 0;
-/// Pinned to the faster cores.
+/// Each worker is pinned to one CPU, starting with the fastest cores.
 pub const KEEL_PLACEMENT_BIG: keel_placement = 1;
-/// Pinned to the slowest cores, or to any if all are alike.
+/// Each worker is pinned to one CPU, starting with the slowest cores. If all cores are alike, this
+/// is the same as `KEEL_PLACEMENT_BIG`.
 pub const KEEL_PLACEMENT_LITTLE: keel_placement = -1;
-/// Worker N is pinned to item N of the list; item 0 is left for the caller.
+/// Each worker is pinned to one CPU from a list that you give, in which no CPU may appear twice.
+/// The first worker gets item 1, the second item 2, and so on. Item 0 is left for a launch's
+/// caller, and for the extra worker that the first job starts.
 pub const KEEL_PLACEMENT_ONE_PER_THREAD: keel_placement = -2;
-/// Every thread may run on any CPU of the list.
+/// Every thread may run on any CPU of a list that you give.
 pub const KEEL_PLACEMENT_SHARED: keel_placement = -3;
 
 /// # Safety
@@ -76,7 +85,7 @@ pub(super) unsafe fn placement(
 ) -> Result<Placement> {
     // SAFETY: the caller's promise.
     let cpus = unsafe { array(cpus, cpu_count, "cpus", MAX_LISTED_CPUS) }?;
-    let listless = match mode {
+    let without_list = match mode {
         KEEL_PLACEMENT_ONE_PER_THREAD => return Ok(Placement::OnePerThread(cpus.to_vec())),
         KEEL_PLACEMENT_SHARED => return Ok(Placement::Shared(cpus.to_vec())),
         KEEL_PLACEMENT_UNBOUND => Placement::Unbound,
@@ -90,7 +99,7 @@ pub(super) unsafe fn placement(
             "mode {mode} takes no list of CPUs; modes -2 and -3 do"
         ));
     }
-    Ok(listless)
+    Ok(without_list)
 }
 
 fn unknown_mode(mode: keel_placement) -> crate::Error {
@@ -101,50 +110,62 @@ fn unknown_mode(mode: keel_placement) -> crate::Error {
     )
 }
 
-/// What a pool's threads do while they have nothing to run.
+/// What a pool's threads do while they have nothing to run. It is one of the `KEEL_WAIT_` numbers.
 pub type keel_wait_policy = i32;
 
-/// As the environment says; adaptive if it says nothing.
+/// The environment chooses, through `KEEL_WAIT_POLICY` or `TVM_THREAD_POOL_SPIN_COUNT`. If it does
+/// not, the policy is adaptive.
 pub const KEEL_WAIT_DEFAULT: keel_wait_policy = 0;
-/// Spin only about as long as recent gaps between launches have been, if those were short.
+/// Idle workers spin for a few times as long as the recent gaps between launches, up to 1.4 ms, and
+/// then sleep. If the gaps are longer than that, they hardly spin at all.
 pub const KEEL_WAIT_ADAPTIVE: keel_wait_policy = 1;
-/// Spin for 200 ms: the quickest start after a pause, paid for in CPU time.
+/// Threads spin for 200 ms before they sleep. A launch after a pause starts soonest this way, at a
+/// cost in CPU time.
 pub const KEEL_WAIT_ACTIVE: keel_wait_policy = 2;
-/// Sleep at once.
+/// Threads sleep at once.
 pub const KEEL_WAIT_PASSIVE: keel_wait_policy = 3;
 
-/// Runs on one of a pool's threads, with its `keel_pool_worker_index`. It must not use that pool.
-/// A barrier may be waiting for the thread, so it must not wait for anything that a launch's caller
-/// holds; a threaded call of an OpenBLAS that runs on Keel does.
+/// A function that each of a pool's threads calls as it starts or exits. Several threads may be in
+/// it at once. `worker_index` is the thread's `keel_pool_worker_index`, so it is -1 on a thread
+/// that is not a worker.
+///
+/// The function must not use that pool. It also must not wait for anything that a launch's caller
+/// may hold, because that launch's barrier may be waiting for this thread. That rules out a
+/// threaded call of an OpenBLAS that runs on Keel, since such calls wait for each other.
 pub type keel_thread_callback =
     Option<unsafe extern "C" fn(worker_index: c_int, data: *mut c_void)>;
 
-/// How to make a pool.
+/// The options of `keel_pool_new`. The struct, `cpus` and `name` have to stay valid only during
+/// that call.
 #[repr(C)]
 pub struct keel_pool_options {
-    /// `sizeof(keel_pool_options)`.
+    /// Set this to `sizeof(keel_pool_options)`.
     pub size: usize,
-    /// How many threads a launch has, counting its caller; 0 means what suits the placement.
+    /// The pool's size, which is how many threads a launch can use, counting its caller. With 0, a
+    /// placement that has a list gets a thread for each listed CPU, and any other gets the default
+    /// thread count for its cores.
     pub num_threads: c_int,
-    /// Where the workers run. A caller stays where it is.
+    /// Which CPUs the workers run on. It does not move a launch's caller.
     pub placement: keel_placement,
-    /// What idle threads do.
+    /// What the threads do while they are idle.
     pub wait_policy: keel_wait_policy,
-    /// The list for a placement that takes one.
+    /// The kernel's numbers of the CPUs for `KEEL_PLACEMENT_ONE_PER_THREAD` or
+    /// `KEEL_PLACEMENT_SHARED`. The other placements take no list.
     pub cpus: *const u32,
     /// How many items `cpus` has.
     pub cpu_count: usize,
-    /// In bytes, from 128 KiB to 1 GiB; 0 means 8 MiB.
+    /// The size of each worker's stack in bytes, from 128 KiB to 1 GiB. The default is 8 MiB.
     pub stack_size: usize,
-    /// Workers are named `NAME-N`, with the name cut to fit; NULL means "keel".
+    /// The workers are named `NAME-1`, `NAME-2` and so on, with this name shortened if the whole
+    /// would not fit in a thread's name. The default is "keel".
     pub name: *const c_char,
-    /// Runs on each thread before any task does.
+    /// Each thread calls this before it runs any task or job. It may be NULL.
     pub on_thread_start: keel_thread_callback,
-    /// Runs on each thread as it exits.
+    /// Each thread calls this as it exits. It may be NULL.
     pub on_thread_exit: keel_thread_callback,
-    /// For both callbacks.
+    /// Keel passes this to both callbacks.
     pub callback_data: *mut c_void,
-    /// Gets `callback_data` once neither callback can run again. It may be NULL.
+    /// Keel calls this with `callback_data` once neither callback can run again. It may be NULL.
     pub callback_release: keel_release,
 }
 
@@ -153,7 +174,7 @@ impl keel_pool_options {
         let wrap = |callback: keel_thread_callback| {
             let (callback, data) = (callback?, Arc::clone(data));
             // SAFETY: C promised a function that takes these.
-            let call = move |index| unsafe { callback(c_index(index), data.get()) };
+            let call = move |index| unsafe { callback(c_worker_index(index), data.get()) };
             Some(Arc::new(call) as ThreadCallback)
         };
         // SAFETY: C promised that the pointers are valid.
@@ -188,11 +209,13 @@ fn wait_policy(number: keel_wait_policy) -> Result<Option<WaitPolicy>> {
     }
 }
 
-fn c_index(index: Option<usize>) -> c_int {
+fn c_worker_index(index: Option<usize>) -> c_int {
     index.map_or(-1, |index| index as c_int)
 }
 
-/// Makes a pool and starts its workers.
+/// Makes a pool and starts its workers. `pool` gets the first reference to it, for you to pass to
+/// `keel_pool_free`. The call succeeds even if the system refuses to start a worker. Launches then
+/// run on the threads that there are, and `keel_pool_describe` reports the refusal.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_new(
     options: *const keel_pool_options,
@@ -211,17 +234,23 @@ pub unsafe extern "C" fn keel_pool_new(
         data.adopt();
         handle.write(into_handle(keel_pool {
             pool,
-            is_owner: true,
+            is_from_pool_new: true,
         }));
         Ok(())
     })
 }
 
-/// Gives up a reference; NULL is ignored. For the one that `keel_pool_new` gave, it first waits
-/// for the pool's jobs, queued ones included; inside the pool's own tasks, jobs or threads that is
-/// an error, and the handle stays valid. The workers are joined when the last reference goes, and
-/// being a thread's current pool counts as one. A forked child cannot give up the references of the
-/// threads and jobs that it lost, so there the workers of such a pool stay until it exits.
+/// Frees one reference to a pool. NULL is ignored.
+///
+/// If this is the reference that `keel_pool_new` gave, or the last one, the call first waits for
+/// all of the pool's jobs, including those that are still queued. It cannot do that from one of the
+/// pool's own tasks, jobs or threads. There it returns `KEEL_ERROR_STATE`, and the handle stays
+/// valid.
+///
+/// The workers are stopped and joined when the last reference goes. Besides your handles, a
+/// reference is held by each of the pool's groups and unfinished jobs, and by each thread whose
+/// current pool it is. A forked child cannot free the references of the threads and jobs that the
+/// fork left behind, so the workers of such a pool stay until the child exits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_free(pool: *mut keel_pool) -> keel_status {
     guard(|| {
@@ -229,7 +258,7 @@ pub unsafe extern "C" fn keel_pool_free(pool: *mut keel_pool) -> keel_status {
         let Some(handle) = (unsafe { pool.as_ref() }) else {
             return Ok(());
         };
-        if handle.is_owner || handle.pool.is_last_reference() {
+        if handle.is_from_pool_new || handle.pool.is_last_reference() {
             handle.pool.drain()?;
         }
         // SAFETY: it came from `into_handle`, and C has given it up.
@@ -238,9 +267,12 @@ pub unsafe extern "C" fn keel_pool_free(pool: *mut keel_pool) -> keel_status {
     })
 }
 
-/// Makes `pool` the calling thread's current pool, which its launches and TVM's kernels use; NULL
-/// means the default pool. `previous`, unless it is NULL, gets the pool to restore: NULL for the
-/// default pool, and otherwise a new reference for you to free.
+/// Makes `pool` the calling thread's current pool, so that the thread's launches, loops, jobs and
+/// TVM kernels run there. Here NULL means the default pool. The thread takes a reference of its
+/// own, so you may free yours.
+///
+/// Unless `previous` is NULL, it gets the pool that was current before, so that you can restore it.
+/// That is NULL for the default pool, and otherwise a new reference that you must free.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_set_current(
     pool: *const keel_pool,
@@ -256,7 +288,7 @@ pub unsafe extern "C" fn keel_pool_set_current(
             let handle = replaced.map(|pool| {
                 into_handle(keel_pool {
                     pool,
-                    is_owner: false,
+                    is_from_pool_new: false,
                 })
             });
             // SAFETY: it is valid to write.
@@ -266,25 +298,30 @@ pub unsafe extern "C" fn keel_pool_set_current(
     })
 }
 
-/// Gives a new reference to the calling thread's current pool, the default one included.
+/// Gives you a new reference to the calling thread's current pool, even if that is the default
+/// pool. Free it with `keel_pool_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_get_current(pool: *mut *mut keel_pool) -> keel_status {
     // SAFETY: the caller's promise.
-    unsafe { share(ptr::null(), pool, "pool") }
+    unsafe { new_reference(ptr::null(), pool, "pool") }
 }
 
-/// Gives a new reference to `pool`, which keeps its workers until you pass it to `keel_pool_free`.
-/// References may be freed in any order.
+/// Gives you a new reference to `pool`, which keeps the pool's workers alive until you pass it to
+/// `keel_pool_free`. You may free a pool's references in any order.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_share(
     pool: *const keel_pool,
     shared: *mut *mut keel_pool,
 ) -> keel_status {
     // SAFETY: the caller's promise.
-    unsafe { share(pool, shared, "shared") }
+    unsafe { new_reference(pool, shared, "shared") }
 }
 
-unsafe fn share(pool: *const keel_pool, shared: *mut *mut keel_pool, what: &str) -> keel_status {
+unsafe fn new_reference(
+    pool: *const keel_pool,
+    shared: *mut *mut keel_pool,
+    what: &str,
+) -> keel_status {
     guard_allocating(|| {
         // SAFETY: the caller's promise.
         let (handle, pool) = unsafe {
@@ -295,14 +332,14 @@ unsafe fn share(pool: *const keel_pool, shared: *mut *mut keel_pool, what: &str)
         };
         handle.write(into_handle(keel_pool {
             pool,
-            is_owner: false,
+            is_from_pool_new: false,
         }));
         Ok(())
     })
 }
 
-/// The pool's size: how many threads a launch can use, counting its caller, and how many jobs
-/// are sure to be able to run at once.
+/// Returns the pool's size. A launch can use that many threads, counting its caller, and at least
+/// that many jobs can run at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int {
     guard_or(1, || {
@@ -311,21 +348,25 @@ pub unsafe extern "C" fn keel_pool_num_threads(pool: *const keel_pool) -> c_int 
     })
 }
 
-/// Which of the pool's workers the calling thread is, below the pool's size. It is -1 for every
-/// other thread: a launch's caller, a job's waiter, a spare thread, and a thread of OpenMP regions,
-/// which runs some launches too. Several of those can run tasks at once. Any worker may run any
-/// kind of work, so a table of per-thread data needs an entry for each index.
+/// Returns the calling thread's index among the pool's workers, which is at least 0 and below the
+/// pool's size. Any worker may run any kind of work, so a table of per-worker data needs an entry
+/// for every index.
+///
+/// It returns -1 on any other thread, and several such threads can be running the pool's work at
+/// once. They are your own threads as they launch or wait for a job, spare threads, and the threads
+/// of OpenMP regions, which run some launches too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_worker_index(pool: *const keel_pool) -> c_int {
     guard_or(-1, || {
         // SAFETY: the caller's promise.
-        Ok(c_index(unsafe {
+        Ok(c_worker_index(unsafe {
             keel_pool::with_or_current(pool, Pool::worker_index)
         }))
     })
 }
 
-/// One line for people: how many threads the pool has, why, and where they run.
+/// Gives you one line of text for people to read. It says how many threads the pool has, why it has
+/// that many, and where they run. Free `text` with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_pool_describe(
     pool: *const keel_pool,
