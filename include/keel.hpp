@@ -1,4 +1,6 @@
-// Keel for C++17: owning handles, lambdas and exceptions over keel.h. Header-only.
+// Keel for C++17. These headers wrap keel.h, and need nothing to be built or linked but Keel
+// itself. Their classes own the C handles, their functions take lambdas, and a call that fails
+// throws keel::Error. The glossary and the comments in keel.h apply here too.
 // SPDX-License-Identifier: Apache-2.0
 #pragma once
 

@@ -1,4 +1,4 @@
-// What every part of keel.hpp shares: errors, handles, text, and exceptions in callbacks.
+// The exception that Keel's C++ calls throw, and the helpers that the other headers share.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,13 @@
 
 namespace keel {
 
-// A failed call. what() says why.
+// The exception that a failed call throws. what() says why the call failed.
 class Error : public std::runtime_error {
  public:
   Error(keel_status status, const std::string& message)
       : std::runtime_error(message), status_(status) {}
 
-  // One of the KEEL_ERROR_ numbers.
+  // Returns the status of the C call, which is one of the KEEL_ERROR_ numbers.
   keel_status status() const noexcept { return status_; }
 
  private:
@@ -33,7 +33,8 @@ namespace detail {
 }
 }  // namespace detail
 
-// Throws Error unless `status`, which a call on this thread has just returned, is KEEL_OK.
+// Throws an Error unless `status` is KEEL_OK. The message is the calling thread's last error, so
+// pass the status of a C call that this thread has just made.
 inline void check(keel_status status) {
   if (status != KEEL_OK) detail::throw_last_error(status);
 }
@@ -48,11 +49,11 @@ struct Deleter {
   }
 };
 
-// Owns what a `_new` call gave: Handle<keel_thing, keel_thing_free>.
+// Owns a C handle and frees it with `Free`, as in `Handle<keel_job, keel_job_free>`.
 template <class T, auto Free>
 using Handle = std::unique_ptr<T, Deleter<Free>>;
 
-// Calls `function(inputs..., &output)` and returns the output, or throws.
+// Calls `function(inputs..., &output)` and returns the output. It throws if the call fails.
 template <class T, class Function, class... Inputs>
 T output_of(Function function, Inputs... inputs) {
   T output{};
@@ -60,13 +61,14 @@ T output_of(Function function, Inputs... inputs) {
   return output;
 }
 
-// Copies and frees text that came out as `char *`.
+// Copies text that a C call gave as `char *`, and frees the original.
 inline std::string take_text(char* text) {
   const Handle<char, keel_text_free> owned(text);
   return text ? text : "";
 }
 
-// Text to pass in. C would silently cut it at a NUL, so that is refused.
+// Copies `text` so that it can be passed to C. It throws if the text contains a NUL, because C
+// would silently ignore the rest. `what` names the text in the message.
 inline std::string c_text(std::string_view text, const char* what) {
   if (const size_t at = text.find('\0'); at != text.npos) {
     throw Error(KEEL_ERROR_ARGUMENT,
@@ -75,19 +77,20 @@ inline std::string c_text(std::string_view text, const char* what) {
   return std::string(text);
 }
 
-// Carries an exception from the callbacks of one call, on any thread, to its caller. A callback
-// returns `relay.run(...)`, and the caller gives the call's status to `relay.check()`. Nothing is
-// allocated or locked unless a callback throws.
+// Carries an exception from the callbacks of one C call, on any thread, to the thread that made the
+// call. Each callback returns `relay.run(...)`, and the caller passes the call's status to
+// `relay.check()`. Nothing is allocated or locked unless a callback throws.
 class Relay {
  public:
-  // Of several exceptions, the first with the lowest `rank` is kept.
+  // Calls `body()`, and turns an exception into a status. If several callbacks throw, the relay
+  // keeps the exception with the lowest `rank`, and the earliest of those.
   template <class Body>
   keel_status run(Body&& body, int64_t rank = 0) noexcept {
     try {
       std::forward<Body>(body)();
       return KEEL_OK;
     } catch (const Error& error) {
-      // A broken barrier follows from what another task did, so it must not hide that.
+      // A barrier breaks because of what another task did, so that task's exception comes first.
       return keep(error.what(), error.status() == KEEL_ERROR_BARRIER ? INT64_MAX : rank);
     } catch (const std::exception& error) {
       return keep(error.what(), rank);
@@ -96,7 +99,8 @@ class Relay {
     }
   }
 
-  // Rethrows the kept exception, or else checks `status`. No callback may still be running.
+  // Rethrows the exception that was kept, if there is one, and otherwise checks `status`. Call it
+  // only after all the callbacks have ended.
   void check(keel_status status) {
     if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
     keel::check(status);

@@ -1,4 +1,4 @@
-// Eigen's tensor module on a Keel pool. Define EIGEN_USE_THREADS for the whole program.
+// Runs Eigen's tensor module on a Keel pool. Define EIGEN_USE_THREADS for the whole program.
 #pragma once
 
 #ifndef EIGEN_USE_THREADS
@@ -19,32 +19,36 @@
 
 namespace keel {
 
-// Runs Eigen's closures as jobs. It keeps its pool alive, must outlive its devices, and may be used
-// by many threads at once. Unlike Eigen::ThreadPool, it does not wait for closures when destroyed.
+// A thread pool for Eigen that runs each of Eigen's closures as a job. It holds a reference to its
+// Keel pool, and many threads may use it at once. It must outlive the devices that it makes. Unlike
+// Eigen::ThreadPool, it does not wait for unfinished closures when it is destroyed.
 class EigenPool final : public Eigen::ThreadPoolInterface {
  public:
   explicit EigenPool(const Pool& pool = Pool::current()) : pool_(pool.share()) {}
 
-  // A device for the calling thread to use now. Eigen blocks that thread until its closures have
-  // run, which a pool full of blocked jobs could never do; so inside a task or a job this device
-  // works on the calling thread alone.
+  // Returns a device for the calling thread to use now. Inside a task or a job, the device does all
+  // its work on the calling thread. That is because Eigen blocks a thread until its closures have
+  // run, and if every worker were blocked in that way, none would be left to run them.
   Eigen::ThreadPoolDevice device() {
     return Eigen::ThreadPoolDevice(this, keel_parallel_in_task() ? 1 : NumThreads());
   }
 
   void Schedule(std::function<void()> closure) override {
     auto* job = new std::function<void()>(std::move(closure));
-    // With no worker to be had it runs here, as it does when Eigen's own queues are full.
+    // If the job cannot be queued, the closure runs here, as it does when Eigen's own queues are
+    // full.
     if (keel_job_submit(pool_.get(), run, job, nullptr) != KEEL_OK) run(job);
   }
 
   int NumThreads() const override { return pool_.num_threads(); }
 
-  // It is -1 for a closure on a spare thread: see keel_job_submit.
+  // Returns the calling thread's worker index. That is -1 even inside a closure if a spare thread
+  // runs it, as keel_job_submit explains.
   int CurrentThreadId() const override { return pool_.worker_index(); }
 
  private:
-  // Eigen would wait for ever for a closure that threw; in its own pool, too, that terminates.
+  // A closure that throws terminates the program, as it does in Eigen's own pool. Otherwise Eigen
+  // would wait for that closure for ever.
   static int run(void* job) noexcept {
     const std::unique_ptr<std::function<void()>> closure(static_cast<std::function<void()>*>(job));
     (*closure)();

@@ -1,4 +1,4 @@
-// Submitted jobs that return a value.
+// Single jobs that return a value.
 #pragma once
 
 #include <optional>
@@ -9,19 +9,20 @@
 
 namespace keel {
 
-// A submitted job and the value that it returns. Destroying it neither waits for the job nor
-// cancels it. One thread may use it at a time.
+// A job that has been submitted, and the value that it will return. Destroying this object neither
+// waits for the job nor cancels it. Only one thread may use it at a time.
 template <class T>
 class Future {
  public:
-  // Queues `body()`, as submit() does.
+  // Queues the call `body()`, as submit() does.
   template <class Body, class = std::enable_if_t<std::is_invocable_v<Body&>>>
   Future(Body body, const Options& options) : job_(keeping(std::move(body)), options) {}
 
-  // Whether get() would return or throw at once. See keel_job_is_finished.
+  // Returns whether get() would return or throw at once. See keel_job_is_finished.
   bool is_finished() const { return job_.is_finished(); }
 
-  // Waits for the job, once, and moves its value out or rethrows what it threw.
+  // Waits until the job has ended, and returns its value or rethrows its exception. The value is
+  // moved out, so call this at most once.
   T get() {
     job_.wait();
     if constexpr (!std::is_void_v<T>) return std::move(**value_);
@@ -30,6 +31,7 @@ class Future {
  private:
   using Value = std::optional<std::conditional_t<std::is_void_v<T>, bool, T>>;
 
+  // Wraps `body` so that it stores its result in `value_`.
   template <class Body>
   auto keeping(Body body) {
     if constexpr (std::is_void_v<T>) {
@@ -40,13 +42,13 @@ class Future {
     }
   }
 
-  // The job shares it, since either may go first.
+  // The job shares the value, because the future may be destroyed before the job ends.
   std::shared_ptr<Value> value_;
   Job job_;
 };
 
-// Queues `body()`; see keel_job_submit_with. If the body returns a reference, the future holds a
-// copy.
+// Queues the call `body()` as a job, and returns a Future for its result. If the body returns a
+// reference, the future holds a copy of what it refers to. See keel_job_submit_with.
 template <class Body>
 auto submit(Body body, const Options& options = {}) {
   return Future<std::decay_t<std::invoke_result_t<Body&>>>(std::move(body), options);

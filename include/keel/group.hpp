@@ -1,4 +1,4 @@
-// Task groups: jobs that are waited for, cancelled and ranked together.
+// Groups of jobs that are waited for and cancelled together, and have one priority.
 #pragma once
 
 #include <new>
@@ -9,29 +9,31 @@
 
 namespace keel {
 
-// Which jobs a free thread takes first. Launches and single jobs count as normal.
+// How urgent a group's jobs are. A free thread takes the most urgent work first, and launches and
+// single jobs count as normal.
 enum class Priority : keel_priority {
   low = KEEL_PRIORITY_LOW,
   normal = KEEL_PRIORITY_NORMAL,
   high = KEEL_PRIORITY_HIGH,
 };
 
-// Any thread may call any method, and so may the group's own jobs, except that they cannot wait.
-// The keel_group_ functions of keel.h have the details.
+// A group of jobs. Any threads may call its methods at once. The group's own jobs may call them
+// too, except for wait(). The keel_group_ functions in keel.h have the details.
 class TaskGroup {
  public:
-  // On the calling thread's current pool.
+  // Makes a group with no jobs. Unless you give it a pool, it uses the calling thread's current
+  // pool.
   TaskGroup() : TaskGroup(nullptr, Priority::normal) {}
   explicit TaskGroup(Priority priority) : TaskGroup(nullptr, priority) {}
   explicit TaskGroup(const Pool& pool, Priority priority = Priority::normal)
       : TaskGroup(pool.get(), priority) {}
   TaskGroup(TaskGroup&&) = delete;
 
-  // Waits for the jobs, and forgets their failure.
+  // Waits for the jobs, and discards any exception that wait() has not reported.
   ~TaskGroup() { keel_group_free(handle_); }
 
-  // Queues a copy of `body`, which is destroyed once it has run or has been dropped. `label` is
-  // its name in the trace.
+  // Queues the call `body()` as a job. The group copies or moves `body`, and destroys its copy once
+  // the job has run or has been dropped. `label` is the job's name in the trace.
   template <class Body>
   void run(Body&& body, const char* label = nullptr) {
     using Kept = std::decay_t<Body>;
@@ -46,8 +48,9 @@ class TaskGroup {
     }
   }
 
-  // Runs the group's jobs until all have ended, and rethrows the first exception among them. It
-  // returns false if the group was cancelled. Either way, the group can be used again.
+  // Waits until all the jobs have ended, and helps to run them meanwhile. If any threw, it rethrows
+  // the first exception. Otherwise it returns false if the group was cancelled, and true if not. In
+  // each case, you can then use the group again.
   bool wait() {
     bool was_cancelled = false;
     keel_group_error error{};
@@ -61,13 +64,15 @@ class TaskGroup {
     return !was_cancelled;
   }
 
-  // Drops the jobs that have not started, and those that are queued before the next wait ends.
+  // Drops the jobs that have not started, and any that are queued from now until the next wait
+  // ends. Jobs that are running go on.
   void cancel() { check(keel_group_cancel(handle_)); }
 
-  // Whether the group has been cancelled or a job has thrown, so that a running job may stop.
+  // Returns whether the group has been cancelled, or a job has thrown, since the last wait ended. A
+  // running job can ask this to learn that it may stop.
   bool is_cancelled() const { return keel_group_is_cancelled(handle_); }
 
-  // The C handle.
+  // Returns the C handle, which this object still owns.
   keel_group* get() const { return handle_; }
 
  private:
@@ -87,7 +92,8 @@ class TaskGroup {
     delete static_cast<T*>(object);
   }
 
-  // For a handler. Without memory, only the message reaches the waiter.
+  // Passes the exception that is being handled to the thread that waits, so call it only in a catch
+  // block. If there is no memory for that, the waiting thread gets only the message.
   static keel_status fail(keel_group* group, const char* message) noexcept {
     auto* const thrown = new (std::nothrow) std::exception_ptr(std::current_exception());
     const keel_group_error error{kThrown, thrown, destroy<std::exception_ptr>};

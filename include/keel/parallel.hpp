@@ -1,5 +1,9 @@
-// Launches and loops over lambdas. An exception in a body is rethrown on the caller, with its own
-// type; of several, the one from the lowest task id or index.
+// Launches and loops that take lambdas.
+//
+// Each call returns when all of its work has ended, so a lambda may capture by reference. The
+// lambda is not copied, and several threads call it at once. If it throws, the call rethrows that
+// same exception on the calling thread. If it throws more than once, you get the exception from the
+// lowest task id or index. For tiles, only the index in the first dimension counts.
 #pragma once
 
 #include <algorithm>
@@ -11,15 +15,18 @@
 
 namespace keel {
 
-// One task of a launch.
+// One task of a launch. It is valid only during the call that it is passed to.
 class Task {
  public:
   Task(int id, keel_parallel_env* env) : id_(id), env_(env) {}
 
+  // Returns the task's number, which is at least 0 and below count().
   int id() const { return id_; }
+  // Returns how many tasks the launch has.
   int count() const { return env_->num_task; }
 
-  // Waits for the launch's other tasks, and throws if the barrier is broken.
+  // Waits until every task of the launch has called this as many times as this one has. It throws
+  // if the barrier is broken. See keel_parallel_barrier.
   void barrier() const { check(keel_parallel_barrier(id_, env_)); }
 
  private:
@@ -27,12 +34,12 @@ class Task {
   keel_parallel_env* env_;
 };
 
-// How many threads the calling thread's launches have.
+// Returns how many threads a launch from the calling thread can use, counting the caller.
 inline int num_threads() { return keel_parallel_num_threads(); }
 
 namespace detail {
 
-// What a C callback is given as its data.
+// The `data` of a C callback: the body to call, and the relay for its exceptions.
 template <class Body>
 struct Call {
   Body& body;
@@ -45,7 +52,7 @@ struct Call {
   }
 };
 
-// Calls `body(begin, end, slot)`, or `body(begin, end)` if it has no use for the slot.
+// Calls `body(begin, end, slot)` if the body takes a slot, and otherwise `body(begin, end)`.
 template <class Body, class Corner>
 void call_with_slot(Body& body, const Corner& begin, const Corner& end, int slot) {
   if constexpr (std::is_invocable_v<Body&, const Corner&, const Corner&, int>) {
@@ -57,7 +64,8 @@ void call_with_slot(Body& body, const Corner& begin, const Corner& end, int slot
 
 }  // namespace detail
 
-// Calls `body(task)` once for each of `num_task` tasks; 0 means one for each thread.
+// Calls `body(task)` once for each of `num_task` tasks, in parallel. If `num_task` is 0, there is
+// one task for each thread that the launch can use. See keel_parallel_launch.
 template <class Body>
 void launch(int num_task, Body&& body, const Options& options = {}) {
   using Call = detail::Call<Body>;
@@ -68,8 +76,9 @@ void launch(int num_task, Body&& body, const Options& options = {}) {
   call.relay.check(keel_parallel_launch_with(options.get(), run, &call, num_task));
 }
 
-// Covers the indices from `begin` up to `end` once. The body takes `(index)`, `(begin, end)` or
-// `(begin, end, slot)`.
+// Processes each index from `begin` up to but not including `end` once, in parallel. The body may
+// take `(index)` to get one index at a time, or `(begin, end)` or `(begin, end, slot)` to get a
+// contiguous chunk. See keel_parallel_for.
 template <class Body>
 void parallel_for(int64_t begin, int64_t end, Body&& body, const Options& options = {}) {
   auto chunk = [&body](int64_t from, int64_t to, [[maybe_unused]] int slot) {
@@ -87,8 +96,10 @@ void parallel_for(int64_t begin, int64_t end, Body&& body, const Options& option
   call.relay.check(keel_parallel_for(options.get(), begin, end, run, &call));
 }
 
-// Covers a box with tiles: `parallel_for_tiles({rows, columns}, {64, 64}, body)`. The body takes
-// `(begin, end)` or `(begin, end, slot)`, where the corners are `std::array<int64_t, Rank>`.
+// Cuts a box into tiles and calls `body` once for each tile, in parallel, as in
+// `parallel_for_tiles({rows, columns}, {64, 64}, body)`. The body takes `(begin, end)` or
+// `(begin, end, slot)`, where `begin` and `end` are the tile's corners as
+// `std::array<int64_t, Rank>`. See keel_parallel_for_tiles.
 template <size_t Rank, class Body>
 void parallel_for_tiles(const int64_t (&extents)[Rank], const int64_t (&tile)[Rank], Body&& body,
                         const Options& options = {}) {
@@ -106,8 +117,11 @@ void parallel_for_tiles(const int64_t (&extents)[Rank], const int64_t (&tile)[Ra
   call.relay.check(keel_parallel_for_tiles(options.get(), extents, tile, Rank, run, &call));
 }
 
-// Reduces the indices from `begin` up to `end`, with the same bits for every thread count.
-// `fold(begin, end, identity)` gives a part's value, and `combine(left, right)` joins two.
+// Reduces the indices from `begin` up to but not including `end` to one value, and returns it. Keel
+// cuts the range into parts, and calls `fold(begin, end, identity)` in parallel to get each part's
+// value. It then joins those from left to right with `combine(left, right)`, which returns the
+// joined value. The result is the same, bit for bit, with every thread count. See
+// keel_parallel_reduce.
 template <class T, class Fold, class Combine>
 T parallel_reduce(int64_t begin, int64_t end, T identity, Fold&& fold, Combine&& combine,
                   const Options& options = {}) {

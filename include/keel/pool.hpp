@@ -1,4 +1,4 @@
-// Pools, the choice of where work runs, and submitted jobs.
+// Pools, thread limits, the options that say where work runs, and single jobs.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 
 namespace keel {
 
-// keel.h describes each value of these two.
+// Which CPUs a pool's threads run on. keel.h describes each value.
 enum class Placement : keel_placement {
   kUnbound = KEEL_PLACEMENT_UNBOUND,
   kBig = KEEL_PLACEMENT_BIG,
@@ -21,6 +21,7 @@ enum class Placement : keel_placement {
   kShared = KEEL_PLACEMENT_SHARED,
 };
 
+// What a pool's threads do while they have nothing to run. keel.h describes each value.
 enum class WaitPolicy : keel_wait_policy {
   kDefault = KEEL_WAIT_DEFAULT,
   kAdaptive = KEEL_WAIT_ADAPTIVE,
@@ -28,7 +29,8 @@ enum class WaitPolicy : keel_wait_policy {
   kPassive = KEEL_WAIT_PASSIVE,
 };
 
-// See keel_pool_options. The callbacks get a worker's index, or -1, and must not throw.
+// The options of a new Pool, which mean what they do in keel_pool_options. The two callbacks get
+// the thread's worker index, or -1 on a thread that is not a worker. They must not throw.
 struct PoolOptions {
   int num_threads = 0;
   Placement placement = Placement::kUnbound;
@@ -40,12 +42,12 @@ struct PoolOptions {
   std::function<void(int)> on_thread_exit;
 };
 
-// What a pool has done; keel_counters has the fields. Subtract two readings for what happened
-// between them.
+// Totals of what a pool has done. keel_counters describes the fields. Subtract an earlier reading
+// from a later one to learn what happened between them.
 struct Counters : keel_counters {
   Counters() : keel_counters() { size = sizeof(keel_counters); }
 
-  // A line for each counter that is not 0.
+  // Returns text for people to read, with a line for each counter that is not 0.
   std::string describe() const {
     return detail::take_text(detail::output_of<char*>(keel_counters_describe, this));
   }
@@ -62,11 +64,15 @@ struct Counters : keel_counters {
   }
 };
 
-// A pool of threads. Destroying it waits for its jobs and, unless it is some thread's current pool,
-// joins its workers. Inside its own tasks that cannot be done: close() throws, and the destructor
-// leaks the pool.
+// A reference to a pool. It can be moved, and share() makes another.
+//
+// Destroying the Pool that made the pool, or the last reference, first waits for the pool's jobs.
+// That wait is not possible from the pool's own tasks, jobs or threads. There close() throws, and
+// the destructor leaks the pool. The workers are joined when the last reference goes, and being a
+// thread's current pool counts as one. See keel_pool_free.
 class Pool {
  public:
+  // Makes a pool of `num_threads` threads, counting a launch's caller. With 0, Keel chooses.
   explicit Pool(int num_threads) : Pool(sized(num_threads)) {}
 
   explicit Pool(PoolOptions options) {
@@ -89,35 +95,39 @@ class Pool {
     static_cast<void>(kept.release());
   }
 
-  // A new reference to the calling thread's current pool.
+  // Returns a new reference to the calling thread's current pool.
   static Pool current() {
     return Pool(Owned(detail::output_of<keel_pool*>(keel_pool_get_current)));
   }
 
-  // Another reference, which keeps the pool's workers after this one has gone.
+  // Returns another reference to the pool, which keeps its workers alive after this one has gone.
   Pool share() const { return Pool(Owned(detail::output_of<keel_pool*>(keel_pool_share, get()))); }
 
+  // Returns the pool's size, which counts a launch's caller.
   int num_threads() const { return keel_pool_num_threads(get()); }
 
-  // Which of the pool's workers the calling thread is, or -1.
+  // Returns the calling thread's index among the pool's workers, or -1 if it is not one of them.
   int worker_index() const { return keel_pool_worker_index(get()); }
 
-  // How many threads it has, why, and where they run.
+  // Returns one line that says how many threads the pool has, why, and where they run.
   std::string describe() const {
     return detail::take_text(detail::output_of<char*>(keel_pool_describe, get()));
   }
 
+  // Returns totals of what the pool has done so far.
   Counters counters() const {
     Counters counters;
     return check(keel_pool_counters(get(), &counters)), counters;
   }
 
+  // Frees this reference now, as the destructor would, but throws if that fails.
   void close() {
     check(keel_pool_free(handle_.get()));
     static_cast<void>(handle_.release());
   }
 
-  // The C handle. C would take NULL for the current pool, so a closed pool throws.
+  // Returns the C handle, which this object still owns. It throws if the object has been closed or
+  // moved from, because C would take a NULL handle to mean the current pool.
   keel_pool* get() const {
     if (!handle_) throw Error(KEEL_ERROR_STATE, "the pool is closed");
     return handle_.get();
@@ -142,7 +152,8 @@ class Pool {
   Owned handle_;
 };
 
-// Makes a pool the calling thread's current pool until the end of the scope.
+// Makes `pool` the calling thread's current pool for as long as this object lives, and then
+// restores the previous one. Destroy it on the thread that made it.
 class PoolScope {
  public:
   explicit PoolScope(const Pool& pool)
@@ -154,7 +165,8 @@ class PoolScope {
   detail::Handle<keel_pool, keel_pool_free> previous_;
 };
 
-// Limits the calling thread's launches to `limit` threads until the end of the scope.
+// Limits the calling thread's launches and loops to `limit` threads for as long as this object
+// lives, and then restores the previous limit. Destroy it on the thread that made it.
 class ThreadLimit {
  public:
   explicit ThreadLimit(int limit)
@@ -166,18 +178,20 @@ class ThreadLimit {
   int previous_;
 };
 
-// The calling thread's own limit, or 0 if it has none.
+// Returns the calling thread's own limit, or 0 if it has none.
 inline int thread_limit() { return keel_parallel_thread_limit(); }
 
-// The limit on every thread's launches, or 0 if there is none.
+// Returns the limit that applies to every thread of the process, or 0 if there is none.
 inline int process_thread_limit() { return keel_parallel_process_thread_limit(); }
 
-// Returns the previous limit. See keel_parallel_set_process_thread_limit.
+// Limits every thread's launches and loops to `limit` threads, and returns the previous limit. A
+// limit of 0 removes the limit. See keel_parallel_set_process_thread_limit.
 inline int set_process_thread_limit(int limit) {
   return detail::output_of<int>(keel_parallel_set_process_thread_limit, limit);
 }
 
-// See keel_parallel_configure.
+// Makes a new pool the calling thread's current pool, and confines the thread to that pool's CPUs
+// unless `mode` is kUnbound. See keel_parallel_configure.
 inline void configure(Placement mode, int num_threads = 0, const std::vector<uint32_t>& cpus = {}) {
   check(keel_parallel_configure(static_cast<keel_placement>(mode), num_threads, cpus.data(),
                                 cpus.size()));
@@ -186,14 +200,18 @@ inline void configure(Placement mode, int num_threads = 0, const std::vector<uin
 // Undoes configure().
 inline void reset() { check(keel_parallel_reset()); }
 
-// keel.h describes each value.
+// How a loop divides its range among its slots. keel.h describes each value.
 enum class Schedule : keel_schedule {
   kDynamic = KEEL_SCHEDULE_DYNAMIC,
   kStatic = KEEL_SCHEDULE_STATIC,
 };
 
-// See keel_parallel_options. Setters chain: `Options().pool(pool).grain(64)`.
-// The tag keeps the loader from mixing this class's methods with those of an earlier, smaller one.
+// Says where and how a launch, a loop or a job runs. keel_parallel_options describes each option.
+// The setters can be chained, as in `Options().pool(pool).grain(64)`. The pool and the label are
+// not copied, so they must stay valid for as long as you use the options.
+//
+// The ABI tag gives the methods symbols of their own. Without it, the loader could replace them
+// with those of a library that was built when this class was smaller.
 class [[gnu::abi_tag("label")]] Options {
  public:
   Options() : raw_() { raw_.size = sizeof raw_; }
@@ -203,7 +221,7 @@ class [[gnu::abi_tag("label")]] Options {
   Options& schedule(Schedule how) { return raw_.schedule = static_cast<keel_schedule>(how), *this; }
   Options& grain(int64_t items) { return raw_.grain = items, *this; }
 
-  // The work's name in the trace. The text is borrowed, as the pool is.
+  // Sets the name that the work has in the trace.
   Options& label(const char* text) { return raw_.label = text, *this; }
 
   const keel_parallel_options* get() const { return &raw_; }
@@ -212,16 +230,17 @@ class [[gnu::abi_tag("label")]] Options {
   keel_parallel_options raw_;
 };
 
-// A submitted job. Destroying it neither waits for the job nor cancels it. For a job that returns
-// a value, see submit() in future.hpp.
+// A job that has been submitted. Destroying this object neither waits for the job nor cancels it.
+// For a job that returns a value, use submit() in future.hpp.
 class Job {
  public:
-  // Queues `body()` on `pool`, or on the calling thread's current pool.
+  // Queues the call `body()` on `pool`, or on the calling thread's current pool if that is null.
+  // The job owns `body`, and destroys it after the call.
   template <class Body, class = std::enable_if_t<std::is_invocable_v<Body&>>>
   explicit Job(Body body, const Pool* pool = nullptr)
       : Job(std::move(body), pool ? Options().pool(*pool) : Options()) {}
 
-  // See keel_job_submit_with.
+  // Queues the call `body()` with options. See keel_job_submit_with.
   template <class Body, class = std::enable_if_t<std::is_invocable_v<Body&>>>
   Job(Body body, const Options& options) : relay_(std::make_shared<detail::Relay>()) {
     struct Work {
@@ -238,10 +257,11 @@ class Job {
     static_cast<void>(work.release());
   }
 
-  // Whether wait() would return or throw at once. See keel_job_is_finished.
+  // Returns whether wait() would return or throw at once. See keel_job_is_finished.
   bool is_finished() const { return !handle_ || keel_job_is_finished(handle_.get()); }
 
-  // Waits for the job, once, and rethrows what it threw.
+  // Waits until the job has ended, and rethrows its exception if it threw one. Call it at most
+  // once, and not while another thread uses this object. See keel_job_wait.
   void wait() {
     const keel_status status = keel_job_wait(handle_.get());
     status == KEEL_ERROR_CALLBACK ? relay_->check(status) : check(status);

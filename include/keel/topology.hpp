@@ -1,4 +1,4 @@
-// The machine's layout, limited to the allowed CPUs.
+// The layout of the allowed CPUs, which are those that the user gave the process.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace keel::topology {
 
-// One logical CPU. keel.h describes each property, under KEEL_CPU_.
+// One logical CPU. `id` is the kernel's number for it, and the KEEL_CPU_ constants in keel.h
+// describe the other fields.
 struct Cpu {
   uint32_t id;
   uint32_t core;
@@ -17,14 +18,14 @@ struct Cpu {
   uint32_t kind;
 };
 
-// The kernel's numbers for the allowed CPUs, in ascending order.
+// Returns the kernel's numbers for the allowed CPUs, in ascending order.
 inline std::vector<uint32_t> allowed_cpus() {
   std::vector<uint32_t> ids(detail::output_of<size_t>(keel_topology_cpus, nullptr, size_t{0}));
   detail::output_of<size_t>(keel_topology_cpus, ids.data(), ids.size());
   return ids;
 }
 
-// The allowed CPU that the kernel calls `id`.
+// Describes the CPU that has the kernel's number `id`. It throws if that CPU is not allowed.
 inline Cpu cpu(uint32_t id) {
   const auto get = [id](keel_cpu_property property) {
     return detail::output_of<uint32_t>(keel_topology_cpu_property, id, property);
@@ -33,7 +34,8 @@ inline Cpu cpu(uint32_t id) {
           get(KEEL_CPU_KIND)};
 }
 
-// The CPUs of process `rank` out of `ranks` on this machine, in ascending order.
+// Divides the allowed CPUs among `ranks` processes on this machine, and returns the share of the
+// process with the number `rank`, in ascending order. See keel_topology_rank_share.
 inline std::vector<uint32_t> rank_share(int rank, int ranks) {
   std::vector<uint32_t> ids = allowed_cpus();
   ids.resize(
