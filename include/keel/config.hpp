@@ -1,4 +1,4 @@
-// Settings with per-thread overrides.
+// Settings that have a global value, and that each thread can override. keel.h has the details.
 //
 //   keel::Config<int> depth("depth", 1);
 //   const auto scope = depth.scope(2);  // This thread, its launches and its loops now see 2.
@@ -15,26 +15,29 @@
 
 namespace keel {
 
-// Puts back the overrides that it replaced. Destroy it on the thread that made it.
+// A change to the calling thread's overrides, which the destructor undoes. Destroy the innermost
+// scope first, on the thread and in the task that made it.
 class [[nodiscard]] ConfigScope {
  public:
   explicit ConfigScope(keel_config_scope* scope) noexcept : scope_(scope) {}
   ConfigScope(ConfigScope&&) noexcept = default;
-  // It would end the outer scope before the inner one.
+  // Assignment is deleted because it would end the outer scope before the inner one.
   ConfigScope& operator=(ConfigScope&&) = delete;
 
  private:
   detail::Handle<keel_config_scope, keel_config_scope_free> scope_;
 };
 
-// All of a thread's overrides at one moment, for an executor of your own. Copies share them.
+// The overrides that a thread had at one moment. Capture them on one thread and apply them on
+// another to carry them into an executor of your own. Copies share the captured values.
 class ConfigOverrides {
  public:
+  // Captures all of the calling thread's overrides.
   static ConfigOverrides capture() {
     return ConfigOverrides(detail::output_of<keel_config_overrides*>(keel_config_overrides_new));
   }
 
-  // Makes these the calling thread's only overrides.
+  // Replaces all of the calling thread's overrides with these, until the scope is destroyed.
   ConfigScope apply() const {
     return ConfigScope(
         detail::output_of<keel_config_scope*>(keel_config_overrides_apply, overrides_.get()));
@@ -47,16 +50,17 @@ class ConfigOverrides {
   std::shared_ptr<keel_config_overrides> overrides_;
 };
 
-// A setting of any type, seen as text: what a command line or a --help needs.
+// A handle to a cell of any type, which reads and sets the value as text. Use it to handle a
+// command line or to print help.
 class AnyConfig {
  public:
-  // The option of that name.
+  // Looks up an option by name as keel_config_find does, and throws an Error if there is none.
   static AnyConfig find(std::string_view name) {
     return AnyConfig(
         detail::output_of<keel_config*>(keel_config_find, detail::c_text(name, "name").c_str()));
   }
 
-  // The names of all options, in alphabetical order.
+  // Returns the names of all options, in alphabetical order.
   static std::vector<std::string> list() {
     std::istringstream lines(detail::take_text(detail::output_of<char*>(keel_config_list)));
     std::vector<std::string> names;
@@ -67,12 +71,13 @@ class AnyConfig {
   const char* name() const noexcept { return keel_config_name(handle()); }
   const char* help() const noexcept { return keel_config_help(handle()); }
 
-  // The effective value as text.
+  // Returns what Config::get() would, as text. Throws an Error if the cell holds an object.
   std::string text() const {
     return detail::take_text(detail::output_of<char*>(keel_config_get_text, handle()));
   }
 
-  // Sets the global value from text as a person typed it.
+  // Parses text as a person typed it, and makes the result the global value. Throws an Error if the
+  // text does not parse or the validator refuses the value.
   void set_global_text(std::string_view text) const {
     const std::string copy = detail::c_text(text, "text");
     keel_config_value value{};
@@ -90,33 +95,37 @@ class AnyConfig {
   detail::Handle<keel_config, keel_config_free> config_;
 };
 
+// What a cell may have besides a name and a value. keel_config_options has the details.
 template <class T>
 struct ConfigOptions {
   std::string help = {};
-  // An environment variable, read once, that replaces the initial value.
+  // The name of an environment variable. It is read once, when the cell is made, and its value
+  // replaces the initial value.
   std::string env = {};
-  // An enum's names, for its values 0, 1, 2...
+  // If T is an enum, these are the names of its values 0, 1, 2 and so on.
   std::vector<std::string> choices = {};
-  // Throws to refuse a value; the setter then throws an Error with the same message.
+  // Checks each value before the cell stores it, and throws to refuse it. The call that gave the
+  // value then throws an Error that includes the exception's message.
   std::function<void(const T&)> validator = {};
 };
 
-// A setting. T is bool, an integer, a floating-point type, std::string, an enum with choices, or
-// any other copyable type, which is kept as an object. Reads return a copy, so keep something large
-// in a shared_ptr. All calls may be concurrent.
+// A handle to a cell that holds a T. T may be bool, an integer, a floating-point type, std::string
+// or an enum that has choices. Any other copyable type is stored as an object. Reads return a copy,
+// so keep a large value in a shared_ptr. Any number of threads may use it at once.
 template <class T>
 class Config : public AnyConfig {
  public:
-  // A cell whose name is only a label.
+  // Makes a cell whose global value is `initial`. The name is only a label, and need not be unique.
   Config(std::string_view name, T initial, ConfigOptions<T> options = {})
       : AnyConfig(define(name, std::move(initial), std::move(options), 0)) {}
 
-  // A cell whose name is unique, and known to find() and list() while it lives.
+  // Makes a cell and registers it as an option, so that find() and list() know it for as long as it
+  // lives. Throws an Error if another option has that name.
   static Config option(std::string_view name, T initial, ConfigOptions<T> options = {}) {
     return Config(define(name, std::move(initial), std::move(options), KEEL_CONFIG_REGISTER));
   }
 
-  // The option of that name, which must be of this type.
+  // Looks up an option by name. Throws an Error if there is none, or if its type does not match T.
   static Config find(std::string_view name) {
     static_assert(Codec::type != KEEL_CONFIG_TYPE_OBJECT, "an object's type cannot be checked");
     AnyConfig found = AnyConfig::find(name);
@@ -126,7 +135,7 @@ class Config : public AnyConfig {
     return Config(std::move(found));
   }
 
-  // The calling thread's override if it has one, otherwise the global value.
+  // Returns the calling thread's override if it has one, and otherwise the global value.
   T get() const {
     if constexpr (std::is_same_v<T, bool>) {
       return keel_config_get_bool(handle());
@@ -141,26 +150,29 @@ class Config : public AnyConfig {
 
   T get_global() const { return *read(keel_config_get_global); }
 
+  // Replaces the global value. A thread that has an override goes on reading its override.
   void set_global(T value) const {
     codec_.give(std::move(value),
                 [&](auto given) { return keel_config_set_global(handle(), given); });
   }
 
-  // In these, std::nullopt means no override.
+  // Returns the calling thread's override, or std::nullopt if it has none.
   std::optional<T> get_local() const { return read(keel_config_get_local); }
 
+  // Sets the calling thread's override, or removes it if `value` is std::nullopt.
   void set_local(std::optional<T> value) const {
     give_local(std::move(value),
                [&](auto given) { return keel_config_set_local(handle(), given); });
   }
 
+  // Does what set_local() does, and returns the override that it replaces.
   std::optional<T> swap_local(std::optional<T> value) const {
     std::optional<T> previous = get_local();
     set_local(std::move(value));
     return previous;
   }
 
-  // set_local() until the result is destroyed.
+  // Does what set_local() does, and restores the previous override when the scope is destroyed.
   ConfigScope scope(std::optional<T> value) const {
     keel_config_scope* scope = nullptr;
     give_local(std::move(value),
@@ -194,7 +206,8 @@ class Config : public AnyConfig {
     c_options.env = env.empty() ? nullptr : env.c_str();
     c_options.choices = choices.data();
     c_options.choice_count = choices.size();
-    // Decoding checks an integer's range, so text cannot set what T cannot hold.
+    // An integer cell always has a validator, because decoding checks the range. Otherwise text
+    // could set a value that T cannot hold.
     c_options.validator = *validator || std::is_integral_v<T> ? validate : nullptr;
     c_options.validator_data = validator.get();
     c_options.validator_release = detail::delete_as<Validator>;

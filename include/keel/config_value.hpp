@@ -1,4 +1,4 @@
-// How keel::Config<T> turns a T into a keel_config_value and back.
+// Converts between a T and a keel_config_value. Only keel::Config<T> uses this header.
 #pragma once
 
 #include <limits>
@@ -24,7 +24,8 @@ class ConfigCodec {
                                                ? KEEL_CONFIG_TYPE_STRING
                                                : KEEL_CONFIG_TYPE_OBJECT;
 
-  // Passes `value` to `store`, a call that takes a keel_config_value, and throws if that fails.
+  // Converts `value` to a keel_config_value and passes that to `store`, which returns a
+  // keel_status. Throws if `store` fails. Keel takes over an object only if `store` succeeds.
   template <class Store>
   void give(T value, Store store) const {
     keel_config_value given{};
@@ -80,8 +81,8 @@ class ConfigCodec {
   }
 
  private:
-  // It tells this type's objects from others. It is stored because each shared library may have
-  // its own copy of the function.
+  // decode() recognises an object of type T by its release function. The function's address is
+  // stored because each shared library may have its own copy of delete_as<T>.
   keel_release release_ = delete_as<T>;
 };
 

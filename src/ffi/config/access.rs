@@ -1,4 +1,12 @@
-//! Reading and setting cells.
+//! Reading and writing a cell
+//!
+//! A cell's effective value is the calling thread's override if it has one, and otherwise the
+//! global value. Most code reads it with `keel_config_get_bool`, `keel_config_get_int` or
+//! `keel_config_get_double`, which return it directly. The calls that end in `_global` work on the
+//! global value alone, and those that end in `_local` on the calling thread's override.
+//!
+//! A call that sets a value fails with `KEEL_ERROR_ARGUMENT` if the value does not fit the cell's
+//! type, and with `KEEL_ERROR_CALLBACK` if the cell's validator refuses it.
 
 use std::ffi::{c_char, c_void};
 use std::ptr;
@@ -10,8 +18,9 @@ use crate::ffi::convert::{output, owned_text, reference};
 use crate::ffi::foreign::Foreign;
 use crate::ffi::status::{guard, guard_allocating, guard_hot, guard_or, keel_status};
 
-/// Gives the effective value, for you to clear: the calling thread's override if it has one,
-/// otherwise the global value. No read waits for another thread.
+/// Gives the effective value of a cell of any type: the calling thread's override if it has one,
+/// and otherwise the global value. Pass `value` to `keel_config_value_clear` when you have finished
+/// with it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get(
     config: *const keel_config,
@@ -21,7 +30,7 @@ pub unsafe extern "C" fn keel_config_get(
     unsafe { read(config, value, |cell| Some(cell.get())) }
 }
 
-/// The effective value of a bool cell; false for any other type.
+/// Returns the effective value of a bool cell, or false if the cell has another type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_bool(config: *const keel_config) -> bool {
     // SAFETY: the module's contract.
@@ -29,7 +38,8 @@ pub unsafe extern "C" fn keel_config_get_bool(config: *const keel_config) -> boo
     value.unwrap_or_default()
 }
 
-/// The effective value of an int or enum cell; 0 for any other type.
+/// Returns the effective value of an int cell, or the index of an enum cell's effective choice.
+/// Returns 0 if the cell has another type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_int(config: *const keel_config) -> i64 {
     // SAFETY: the module's contract.
@@ -37,7 +47,7 @@ pub unsafe extern "C" fn keel_config_get_int(config: *const keel_config) -> i64 
     value.unwrap_or_default()
 }
 
-/// The effective value of a double cell; 0 for any other type.
+/// Returns the effective value of a double cell, or 0 if the cell has another type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_double(config: *const keel_config) -> f64 {
     // SAFETY: the module's contract.
@@ -45,8 +55,11 @@ pub unsafe extern "C" fn keel_config_get_double(config: *const keel_config) -> f
     value.unwrap_or_default()
 }
 
-/// The effective object of an object cell; NULL for any other type. Unlike keel_config_get(), it
-/// does not keep the object alive, so it suits those that have no `release`.
+/// Returns the effective value of an object cell, or NULL if the cell has another type.
+///
+/// This call does not keep the object alive, so another thread that replaces the value can cause it
+/// to be released while you use it. It suits objects that have no `release` and that you keep alive
+/// yourself. Read other objects with `keel_config_get`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_object(config: *const keel_config) -> *mut c_void {
     guard_or(ptr::null_mut(), || {
@@ -56,8 +69,9 @@ pub unsafe extern "C" fn keel_config_get_object(config: *const keel_config) -> *
     })
 }
 
-/// Gives the effective value as text, such as `false`, `0.5` or a choice's name. It fails for an
-/// object.
+/// Gives the effective value as text, such as `false`, `0.5` or the name of a choice. Free the text
+/// with `keel_text_free`. An object has no text, so the call fails with `KEEL_ERROR_ARGUMENT` for
+/// an object cell.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_text(
     config: *const keel_config,
@@ -71,7 +85,8 @@ pub unsafe extern "C" fn keel_config_get_text(
     })
 }
 
-/// Gives the global value, for you to clear.
+/// Gives the global value, even if the calling thread has an override. Pass `value` to
+/// `keel_config_value_clear` when you have finished with it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_global(
     config: *const keel_config,
@@ -81,7 +96,8 @@ pub unsafe extern "C" fn keel_config_get_global(
     unsafe { read(config, value, |cell| Some(cell.get_global())) }
 }
 
-/// Replaces the global value. Overrides keep winning.
+/// Replaces the global value with `value`, which cannot be unset. A thread that has an override
+/// goes on reading its override.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_set_global(
     config: *const keel_config,
@@ -96,7 +112,8 @@ pub unsafe extern "C" fn keel_config_set_global(
     })
 }
 
-/// Gives the calling thread's override, or an unset value, for you to clear.
+/// Gives the calling thread's override, or an unset value if it has none. Pass `value` to
+/// `keel_config_value_clear` when you have finished with it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_get_local(
     config: *const keel_config,
@@ -106,9 +123,11 @@ pub unsafe extern "C" fn keel_config_get_local(
     unsafe { read(config, value, Config::get_local) }
 }
 
-/// Sets the calling thread's override; an unset value removes it. The thread's launches and loops
-/// see it and new threads do not. It is released when the thread exits, or when the task that set
-/// it ends.
+/// Sets the calling thread's override, or removes it if `value` is unset. The launches, loops and
+/// jobs that this thread starts see the override, but a thread that it creates does not.
+///
+/// The override lasts until you change it or the thread exits. If you set it inside a task or a
+/// job, it ends when that task or job does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_set_local(
     config: *const keel_config,
@@ -121,8 +140,9 @@ pub unsafe extern "C" fn keel_config_set_local(
     })
 }
 
-/// keel_config_set_local() that also gives the previous override, or an unset value, for you to
-/// clear.
+/// Sets the calling thread's override as `keel_config_set_local` does, and gives the override that
+/// it replaces, or an unset value if there was none. Pass `previous` to `keel_config_value_clear`
+/// when you have finished with it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_swap_local(
     config: *const keel_config,

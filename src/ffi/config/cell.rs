@@ -1,4 +1,8 @@
-//! Making, finding and describing cells.
+//! Making and finding cells
+//!
+//! `keel_config_new` makes a cell and gives you a handle to it. A cell that you register is called
+//! an option: other code can look it up by name with `keel_config_find`, for example to set it from
+//! a command line. The other calls here list the options and describe a cell.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
@@ -21,50 +25,71 @@ use crate::ffi::status::{call_back, guard_allocating, keel_status};
 use crate::sys::memory;
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
 
-/// A setting: a cell with a name, a type, one global value and at most one override in each thread.
+/// A handle to a cell. A cell is one setting: it has a name, a type, one global value and at most
+/// one override in each thread.
 pub struct keel_config {
     pub(super) cell: Config,
     pub(super) released: Option<Arc<Released>>,
 }
 
-/// Makes the cell an option: keel_config_find() and keel_config_list() know it, and its name must
-/// be one word that no other option has.
+/// A flag that registers the cell as an option, so that `keel_config_find` finds it and
+/// `keel_config_list` lists it. Its name must be one word without quotes. If another option has
+/// that name, as `keel_config_find` compares names, `keel_config_new` fails with
+/// `KEEL_ERROR_CONFLICT`.
 pub const KEEL_CONFIG_REGISTER: u64 = 1;
-/// For a language that cannot be called on every thread: a non-NULL object that is given through
-/// this handle without a `release` goes to keel_config_next_released() when its time comes.
+/// A flag that lets you choose when and on which thread your objects are freed. Keel calls an
+/// object's `release` on whichever thread uses the object last, which some language runtimes do not
+/// allow. With this flag, give your objects with a NULL `release`. When Keel no longer needs such
+/// an object it puts it in a queue, and you collect it with `keel_config_next_released`.
+///
+/// The flag covers only objects that you give through the handle from `keel_config_new`, including
+/// the initial value. A NULL object is never queued, and neither is one that has a `release`.
 pub const KEEL_CONFIG_QUEUE_RELEASES: u64 = 2;
 
-/// Returns non-zero to refuse `value`, which has the cell's type. It must not keep, store or clear
-/// it. It runs under no lock on the thread that sets, so on several at once.
+/// Checks a value before a cell stores it. Return 0 to accept the value. Return non-zero to refuse
+/// it, and the call that gave the value fails with `KEEL_ERROR_CALLBACK`.
+///
+/// `value` has the cell's type, and is borrowed until you return: do not keep it, store it in a
+/// cell or clear it. The validator runs on the thread that sets the value and Keel holds no lock
+/// meanwhile, so it may run on several threads at once.
 pub type keel_config_validator =
     Option<unsafe extern "C" fn(value: *const keel_config_value, data: *mut c_void) -> c_int>;
 
-/// What a cell may have besides a name and a value.
+/// The options of `keel_config_new`.
 #[repr(C)]
 pub struct keel_config_options {
     /// `sizeof(keel_config_options)`.
     pub size: usize,
-    /// `KEEL_CONFIG_REGISTER` and `KEEL_CONFIG_QUEUE_RELEASES`, joined with `|`.
+    /// Any of `KEEL_CONFIG_REGISTER` and `KEEL_CONFIG_QUEUE_RELEASES`, joined with `|`.
     pub flags: u64,
-    /// What the setting means, in at most 64 KiB.
+    /// Text of at most 64 KiB that says what the setting means, or NULL.
     pub help: *const c_char,
-    /// An environment variable, read once by keel_config_new(), whose text replaces the initial
-    /// value. Blank counts as unset; a bad value gets one line on stderr and is ignored.
+    /// The name of an environment variable, or NULL. `keel_config_new` reads the variable once, and
+    /// its value replaces the initial value. A blank variable counts as unset. If its value does
+    /// not parse or the validator refuses it, Keel prints one line on stderr and keeps the initial
+    /// value. An object cell cannot have a variable.
     pub env: *const c_char,
-    /// An enum's names, which must differ by more than letter case.
+    /// The names of an enum's choices, which must differ by more than letter case. An enum needs at
+    /// least one, and no other type may have any.
     pub choices: *const *const c_char,
     /// How many choices there are, at most 4,096.
     pub choice_count: usize,
-    /// Sees each value before it is stored, the initial one included.
+    /// A function that checks each value before the cell stores it, including the initial value. It
+    /// may be NULL.
     pub validator: keel_config_validator,
-    /// Passed to `validator`.
+    /// Keel passes this to `validator` as `data`.
     pub validator_data: *mut c_void,
-    /// Called on `validator_data` when the cell goes, unless keel_config_new() failed.
+    /// A function that Keel calls on `validator_data` when the cell is destroyed, or NULL. If
+    /// `keel_config_new` fails, it is not called and the data is still yours.
     pub validator_release: keel_release,
 }
 
-/// Makes a cell whose type and global value are those of `value`. The name, of at most 4 KiB, is
-/// only a label unless the cell is registered: two cells of one name are independent.
+/// Makes a cell, and gives a handle to it that you free with `keel_config_free`. `value` becomes
+/// the cell's global value and fixes its type, so it cannot be unset or text to parse. `options`
+/// may be NULL.
+///
+/// `name` has at most 4 KiB. Unless you register the cell, the name is only a label, and two cells
+/// with the same name are independent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_new(
     name: *const c_char,
@@ -107,17 +132,19 @@ pub unsafe extern "C" fn keel_config_new(
     })
 }
 
-/// Frees a handle. With its last handle and scope a cell goes, and with it its name as an option,
-/// its global value and the calling thread's override. Another thread's override is released when
-/// that thread next changes any override, or exits.
+/// Frees a handle. The cell is destroyed once all of its handles and scopes have been freed. Keel
+/// then releases its global value and the calling thread's override, and if it was an option, its
+/// name can be used again. Another thread's override of the cell is released when that thread next
+/// changes any override, or when it exits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_free(config: *mut keel_config) {
     // SAFETY: the module's contract.
     unsafe { free_handle(config) }
 }
 
-/// Gives a new handle to the option of that name, for you to free. Padding, quotes, letter case and
-/// `-` for `_` make no difference.
+/// Looks up an option by name, and gives a new handle to it that you free with `keel_config_free`.
+/// The lookup ignores letter case and any white space or quotes around the name, and treats `-` as
+/// `_`. It fails with `KEEL_ERROR_NOT_FOUND` if there is no such option.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_find(
     name: *const c_char,
@@ -134,7 +161,8 @@ pub unsafe extern "C" fn keel_config_find(
     })
 }
 
-/// Gives the names of all options in alphabetical order, each followed by a newline.
+/// Gives the names of all options in alphabetical order, each followed by a newline. Free the text
+/// with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_list(names: *mut *mut c_char) -> keel_status {
     guard_allocating(|| {
@@ -145,28 +173,29 @@ pub unsafe extern "C" fn keel_config_list(names: *mut *mut c_char) -> keel_statu
     })
 }
 
-/// The cell's name, borrowed for as long as the handle lives.
+/// Returns the cell's name, which is valid until you free the handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_name(config: *const keel_config) -> *const c_char {
     // SAFETY: the module's contract.
     unsafe { config.as_ref() }.map_or(ptr::null(), |config| config.cell.name().as_ptr())
 }
 
-/// The cell's help text or "", borrowed for as long as the handle lives.
+/// Returns the cell's help text, or "" if it has none. The text is valid until you free the handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_help(config: *const keel_config) -> *const c_char {
     // SAFETY: the module's contract.
     unsafe { config.as_ref() }.map_or(ptr::null(), |config| config.cell.help().as_ptr())
 }
 
-/// The type of the cell's values.
+/// Returns the type of the cell's values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_type_of(config: *const keel_config) -> keel_config_type {
     // SAFETY: the module's contract.
     unsafe { config.as_ref() }.map_or(KEEL_CONFIG_TYPE_UNSET, |config| type_of(config.cell.kind()))
 }
 
-/// The name of an enum's choice, borrowed for as long as the handle lives; NULL past the last.
+/// Returns the name of an enum's choice number `index`, counting from 0, or NULL if the cell has no
+/// such choice. The name is valid until you free the handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_choice(
     config: *const keel_config,
@@ -177,9 +206,13 @@ pub unsafe extern "C" fn keel_config_choice(
     choice.map_or(ptr::null(), |choice| choice.as_ptr())
 }
 
-/// Hands back an object that Keel has finished with, or NULL if none is waiting; see
-/// `KEEL_CONFIG_QUEUE_RELEASES`. Freeing the handle forgets those not yet handed back, and a forked
-/// child forgets those that were waiting.
+/// Takes one object out of the queue that `KEEL_CONFIG_QUEUE_RELEASES` describes, and returns it
+/// for you to free. Returns NULL if the queue is empty, or if this handle was not made with that
+/// flag.
+///
+/// Once you free the handle, you cannot collect the objects that are still queued or still in use.
+/// In a forked child the queue starts empty, so the child never gets the objects that were waiting
+/// in the parent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_next_released(config: *const keel_config) -> *mut c_void {
     // SAFETY: the module's contract.
@@ -198,7 +231,8 @@ unsafe fn choices_of(options: &keel_config_options) -> Result<Vec<&str>> {
     }
 }
 
-/// It owns `data` even if there is no callback.
+/// Wraps C's callback. The result keeps `data` alive even if there is no callback, so that the data
+/// is released with the cell.
 fn validator(callback: keel_config_validator, data: Arc<Object>) -> Validator {
     Box::new(move |value| {
         let Some(callback) = callback else {

@@ -9,8 +9,8 @@ use crate::ffi::foreign::{Foreign, Pointer};
 use crate::sys::cancellation;
 use crate::sys::fork::PerProcess;
 
-/// Released objects, for their owner to collect. A fork can leave a `SegQueue`
-/// half written, so a child starts its own.
+/// The objects that Keel has finished with, which wait here for their owner to collect them. A fork
+/// can leave a `SegQueue` half written, so a child starts with an empty one.
 pub(super) struct Released(PerProcess<SegQueue<Pointer>>);
 
 impl Released {
@@ -26,7 +26,7 @@ impl Released {
 /// An object in a cell, or a validator's data.
 pub(super) struct Object {
     pub(super) foreign: Foreign,
-    /// Where it goes in place of being released, if it has no function for that.
+    /// The queue that gets the object when it is dropped. An object with a `release` has none.
     queue: Option<Arc<Released>>,
 }
 

@@ -1,4 +1,11 @@
-//! Scopes, and overrides that travel between threads.
+//! Scopes and captured overrides
+//!
+//! A scope changes the calling thread's overrides, and undoes the change when you free it. Begin
+//! one with `keel_config_scope_new` and end it with `keel_config_scope_free`.
+//!
+//! Keel carries a thread's overrides into its launches, loops and jobs for you. To carry them to a
+//! thread of your own, capture them with `keel_config_overrides_new`, and call
+//! `keel_config_overrides_apply` on the other thread.
 
 use super::cell::keel_config;
 use super::value::{give, keel_config_value};
@@ -7,13 +14,16 @@ use crate::ffi::convert::{output, reference};
 use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, keel_status};
 
-/// A change to the calling thread's overrides that lasts until it is freed.
+/// A change to one thread's overrides, which lasts until you free the scope.
 pub struct keel_config_scope(#[expect(dead_code, reason = "it acts when dropped")] Scope);
 
-/// All of a thread's overrides at one moment. It keeps their values alive.
+/// The overrides that a thread had at one moment. Their values stay alive for as long as this
+/// handle does, and the thread's later changes do not affect it.
 pub struct keel_config_overrides(Overrides);
 
-/// keel_config_set_local() until the scope is freed. The scope keeps the cell alive.
+/// Sets the calling thread's override as `keel_config_set_local` does, and gives a scope. Pass the
+/// scope to `keel_config_scope_free` to restore the previous override. The scope keeps the cell
+/// alive, so you may free `config` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_scope_new(
     config: *const keel_config,
@@ -30,17 +40,21 @@ pub unsafe extern "C" fn keel_config_scope_new(
     })
 }
 
-/// Ends a scope: puts back what it replaced, or that there was nothing, without asking a validator.
-/// End scopes innermost first, in the task and on the thread that began them; on another thread
-/// this frees the scope and changes no override.
+/// Ends a scope and frees it. The overrides that the scope replaced come back, and an override that
+/// replaced nothing is removed. No validator is called, so this cannot fail.
+///
+/// End the innermost scope first, and end each scope on the thread and in the task that began it.
+/// On any other thread, this call frees the scope but changes no override.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_scope_free(scope: *mut keel_config_scope) {
     // SAFETY: the module's contract.
     unsafe { free_handle(scope) }
 }
 
-/// Captures the calling thread's overrides, for an executor of your own; Keel's launches and loops
-/// need no help. It takes the same time however many there are.
+/// Captures all of the calling thread's overrides, so that you can apply them on another thread.
+/// Free the result with `keel_config_overrides_free`. The call takes the same time however many
+/// overrides there are. You need it only for threads of your own, and not for Keel's launches,
+/// loops and jobs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_overrides_new(
     overrides: *mut *mut keel_config_overrides,
@@ -53,8 +67,10 @@ pub unsafe extern "C" fn keel_config_overrides_new(
     })
 }
 
-/// Makes `overrides` the calling thread's only ones until the scope is freed, which also undoes any
-/// that were set meanwhile. `overrides` may be freed first.
+/// Replaces all of the calling thread's overrides with the captured ones, and gives a scope.
+/// Passing the scope to `keel_config_scope_free` restores exactly the overrides that the thread had
+/// before, so it also undoes any that the thread set in between. You may free `overrides` before
+/// the scope.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_overrides_apply(
     overrides: *const keel_config_overrides,
@@ -68,7 +84,7 @@ pub unsafe extern "C" fn keel_config_overrides_apply(
     })
 }
 
-/// Frees captured overrides.
+/// Frees captured overrides. Scopes that were made from them are not affected.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_overrides_free(overrides: *mut keel_config_overrides) {
     // SAFETY: the module's contract.

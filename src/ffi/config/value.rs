@@ -1,4 +1,8 @@
-//! Values as C sees them.
+//! Values
+//!
+//! A `keel_config_value` carries a value of any type into or out of a cell. You fill one in to make
+//! or set a cell. Keel fills one in when you call a getter such as `keel_config_get`, and you pass
+//! that one to `keel_config_value_clear` when you have finished with it.
 
 use std::ffi::{c_char, c_void};
 use std::ptr;
@@ -14,55 +18,65 @@ use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::library::keel_release;
 use crate::text::MAX_SETTINGS_BYTES;
 
-/// One of the `KEEL_CONFIG_TYPE_` numbers.
+/// The type of a value or of a cell: one of the `KEEL_CONFIG_TYPE_` numbers.
 pub type keel_config_type = i32;
 
-/// No override. It differs from every value, and a cell's global value is never unset.
+/// There is no value. Set this to remove an override; you get it when you read an override that
+/// does not exist. It differs from every value, including a NULL object. A cell's global value is
+/// never unset.
 pub const KEEL_CONFIG_TYPE_UNSET: keel_config_type = 0;
-/// `integer` is 0 for false. Anything else is true, and comes back as 1.
+/// The value is a bool in `integer`, where 0 is false. Any other number is true, and reads back as
+/// 1.
 pub const KEEL_CONFIG_TYPE_BOOL: keel_config_type = 1;
-/// The value is in `integer`.
+/// The value is an integer in `integer`.
 pub const KEEL_CONFIG_TYPE_INT: keel_config_type = 2;
-/// The value is in `real`.
+/// The value is a double in `real`.
 pub const KEEL_CONFIG_TYPE_DOUBLE: keel_config_type = 3;
-/// The value is in `string`, and is at most 64 KiB.
+/// The value is a string of at most 64 KiB in `string`.
 pub const KEEL_CONFIG_TYPE_STRING: keel_config_type = 4;
-/// `integer` is an index into the cell's choices.
+/// The value is one of the cell's choices, and `integer` is its index among them.
 pub const KEEL_CONFIG_TYPE_ENUM: keel_config_type = 5;
-/// The value is `object`, with its `release`. NULL is an object like any other.
+/// The value is a pointer of yours in `object`, and `release` is the function that frees it. NULL
+/// is a valid object, and Keel treats it like any other.
 pub const KEEL_CONFIG_TYPE_OBJECT: keel_config_type = 6;
-/// For setting only: `string` is text as a person typed it, to be read as the cell's own type. It
-/// may be padded or quoted, and a bool or a choice may be in any letter case.
+/// `string` holds text as a person typed it, which Keel parses as the cell's own type. The text may
+/// have white space or quotes around it, and a bool or a choice may be in any letter case. Use this
+/// type only to set a cell that exists: `keel_config_new` refuses it, and no getter gives it.
 pub const KEEL_CONFIG_TYPE_TEXT: keel_config_type = 7;
 
-/// A setting's value.
+/// A value that you give to a cell or read from one.
 ///
-/// To give one, zero it, then set `type` and that type's fields. Keel copies a string. It owns an
-/// object once the call succeeds, and calls `release` once for each such call.
+/// To give a value, zero the struct, then set `type` and the fields that the type uses. Keel copies
+/// a string. It takes over an object if the call succeeds, and calls `release` once it no longer
+/// needs the object. Every successful call leads to one call of `release`, even if you give the
+/// same pointer twice. If the call fails, the object is still yours.
 ///
-/// One that Keel filled in keeps its string or object valid, whatever happens to the cell, until
-/// you pass it to keel_config_value_clear(). Meanwhile you may give it to any cell, which then
-/// shares the object instead of owning it a second time.
+/// When Keel fills in the struct, its string or object stays valid until you pass the struct to
+/// `keel_config_value_clear`, even if the cell is changed or freed first. Until then you may also
+/// give the struct to any cell. That cell shares the object, so `release` is still called only
+/// once.
 #[repr(C)]
 pub struct keel_config_value {
-    /// Says which fields count.
+    /// The value's type, which says which of the other fields are used.
     pub r#type: keel_config_type,
-    /// A bool, an int or an enum's index.
+    /// The value of a bool or an int, or the index of an enum's choice.
     pub integer: i64,
-    /// A double.
+    /// The value of a double.
     pub real: f64,
-    /// A string, or text to parse.
+    /// The value of a string, or the text to parse.
     pub string: *const c_char,
-    /// An object.
+    /// The value of an object.
     pub object: *mut c_void,
-    /// Frees `object`, under no lock. It may be NULL.
+    /// The function that frees `object`, or NULL. Keel may call it on any thread, and holds no lock
+    /// while it does.
     pub release: keel_release,
-    /// Keel's own; NULL in a value that you make.
+    /// Keel uses this to keep a string or an object alive. Leave it NULL in a value that you make.
     pub hold: *mut c_void,
 }
 
-/// Lets go of a value that Keel filled in, and leaves it unset. Only strings and objects need it.
-/// NULL is ignored.
+/// Tells Keel that you have finished with a value that it filled in, and leaves the value unset. Do
+/// not use its string or object afterwards. A value of any other type holds nothing, so clearing it
+/// is optional. A NULL `value` is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_config_value_clear(value: *mut keel_config_value) {
     // SAFETY: a non-null `value` is valid, and its `hold` is null or came from `to_c`.
@@ -114,7 +128,7 @@ pub(super) fn to_c(value: Option<Value>) -> keel_config_value {
     out
 }
 
-/// Passes C's value to `store`, and takes over its object only if that succeeds.
+/// Converts C's value and passes it to `store`. Keel takes over an object only if `store` succeeds.
 ///
 /// # Safety
 /// `value` is null or valid as its type's comment says.
@@ -135,7 +149,8 @@ pub(super) unsafe fn give<R>(
     adopting(value, store)
 }
 
-/// Keeps a reference while `store` runs, so the object outlives it however soon it is replaced.
+/// Passes `value` to `store`, and takes over its object if that succeeds. The reference that is
+/// kept meanwhile stops another thread from dropping the object before Keel owns it.
 pub(super) fn adopting<R>(
     value: Option<Value>,
     store: impl FnOnce(Option<Value>) -> Result<R>,
