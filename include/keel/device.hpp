@@ -1,4 +1,4 @@
-// Device names, a cache that numbers them, sets of them, and the pick. keel.h has the details.
+// Parses device names, gives them ids, and picks one device from a set. keel.h has the details.
 #pragma once
 
 #include <array>
@@ -24,9 +24,11 @@ enum class DeviceClass : keel_device_class {
   gpu = KEEL_DEVICE_CLASS_GPU,
 };
 
-// A parsed device name. It never changes, and its copies share the text that it lends.
+// A parsed device name, which never changes. Copies share it, and the views that job() and type()
+// return are valid for as long as any copy lives.
 class DeviceName {
  public:
+  // Parses `text` as keel_device_name_parse does, and throws an Error if it is not a device name.
   explicit DeviceName(std::string_view text)
       : DeviceName(own(detail::output_of<keel_device_name*>(
             keel_device_name_parse, detail::c_text(text, "the device name").c_str()))) {}
@@ -38,22 +40,24 @@ class DeviceName {
   std::optional<int32_t> index() const { return if_set(fields().index); }
   DeviceClass device_class() const { return DeviceClass{fields().device_class}; }
 
-  // The canonical string.
+  // Returns the name in its canonical spelling, such as "/job:worker/device:GPU:0".
   std::string to_string() const {
     return detail::take_text(detail::output_of<char*>(keel_device_name_to_string, get()));
   }
 
-  // Whether every field that is set here has the same value in `specific`.
+  // Returns whether every field that is set in this name has the same value in `specific`.
   bool is_specification(const DeviceName& specific) const noexcept {
     return keel_device_name_is_specification(get(), specific.get());
   }
 
-  // Whether no field is set in both names to different values.
+  // Returns whether every field that is set in both names has the same value in both.
   bool is_compatible(const DeviceName& other) const noexcept {
     return keel_device_name_is_compatible(get(), other.get());
   }
 
-  // The fields of both. With `soft`, a clash of types or indices unsets them and does not throw.
+  // Returns a name that has every field that is set in either name. Throws an Error if they set a
+  // field to different values. If `soft` is true, different types instead leave the type and the
+  // index unset, and different indices leave the index unset.
   DeviceName merge(const DeviceName& other, bool soft = false) const {
     return DeviceName(own(
         detail::output_of<keel_device_name*>(keel_device_name_merge, get(), other.get(), soft)));
@@ -91,14 +95,16 @@ class DeviceName {
   Shared name_;
 };
 
-// Numbers device names by their exact text, for any number of threads. Copies share one cache.
+// Gives each device name an id, going by its exact text. Any number of threads may use it at once.
+// Copies share one cache.
 class DeviceCache {
  public:
   DeviceCache()
       : cache_(detail::output_of<keel_device_cache*>(keel_device_cache_new),
                keel_device_cache_free) {}
 
-  // The id of `text`, which is added if it is new.
+  // Returns the id of `text`, and first adds the name if the cache does not have it. Throws an
+  // Error if the text is blank or is not a device name, or if the cache is full.
   DeviceId intern(const char* text) {
     return detail::output_of<DeviceId>(keel_device_cache_intern, get(), text);
   }
@@ -106,11 +112,13 @@ class DeviceCache {
     return intern(detail::c_text(text, "the device name").c_str());
   }
 
-  // The text as it was interned. It is valid for as long as the cache.
+  // Returns the text that was passed to intern(), which is valid for as long as any copy of the
+  // cache lives. Throws an Error if the cache has no such id.
   std::string_view text(DeviceId id) const {
     return detail::output_of<const char*>(keel_device_cache_text, get(), id);
   }
 
+  // Returns the parsed name, which may outlive the cache. Throws an Error if there is no such id.
   DeviceName name(DeviceId id) const {
     return DeviceName(DeviceName::Shared(
         cache_, detail::output_of<const keel_device_name*>(keel_device_cache_name, get(), id)));
@@ -124,25 +132,27 @@ class DeviceCache {
   std::shared_ptr<keel_device_cache> cache_;
 };
 
-// A set has no device to pick. what() names the devices that clash.
+// DeviceSet::pick() throws this when the set is empty or its devices clash. After a clash, what()
+// names two of the devices.
 class PickError : public Error {
  public:
   PickError(const Error& error, const keel_device_pick& pick) : Error(error), pick_(pick) {}
 
-  // One of the KEEL_DEVICE_PICK_ numbers.
+  // Returns why no device was picked, as one of the KEEL_DEVICE_PICK_ numbers.
   keel_device_pick_reason reason() const noexcept { return pick_.reason; }
 
-  // Two devices that clash, or KEEL_DEVICE_NONE twice if the set is empty.
+  // Returns two devices that clash. Both are KEEL_DEVICE_NONE if the set is empty.
   std::array<DeviceId, 2> clash() const noexcept { return {pick_.clash[0], pick_.clash[1]}; }
 
  private:
   keel_device_pick pick_;
 };
 
-// A set of one cache's devices, which it may outlive. Only its const calls may be concurrent.
+// A set of device ids from one cache. The set may outlive the cache. Any number of threads may call
+// its const functions at once, but any other call needs the set to itself.
 class DeviceSet {
  public:
-  // Gives ids in rising order. It stays valid when ids are inserted or removed.
+  // Visits the ids in rising order. It stays valid when ids are inserted or removed.
   class iterator {
    public:
     using iterator_category = std::input_iterator_tag;
@@ -202,12 +212,14 @@ class DeviceSet {
   }
   friend bool operator!=(const DeviceSet& a, const DeviceSet& b) noexcept { return !(a == b); }
 
-  // "[name,name]", in id order.
+  // Returns the set as "[name,name]", with the names in order of id.
   std::string to_string() const {
     return detail::take_text(detail::output_of<char*>(keel_device_set_to_string, get()));
   }
 
-  // The set's GPU, or else its device of unknown class, or else its CPU. Throws PickError.
+  // Returns the set's GPU if it has one, otherwise its device of unknown class, and otherwise its
+  // CPU. Throws a PickError if the set is empty or its devices clash. keel_device_set_pick says
+  // which devices clash, and what `allow_mixing` allows.
   DeviceId pick(bool allow_mixing = false) const {
     DeviceId id = KEEL_DEVICE_NONE;
     const keel_status status = keel_device_set_pick(get(), allow_mixing, &id);
@@ -216,7 +228,7 @@ class DeviceSet {
     throw PickError(error, outcome(allow_mixing));
   }
 
-  // Like pick(), but it gives nothing where that throws PickError.
+  // Does what pick() does, but returns std::nullopt instead of throwing a PickError.
   std::optional<DeviceId> maybe_pick(bool allow_mixing = false) const {
     const keel_device_pick picked = outcome(allow_mixing);
     if (picked.reason != KEEL_DEVICE_PICK_OK) return std::nullopt;

@@ -1,4 +1,8 @@
-//! The cache that numbers device names.
+//! Numbering device names
+//!
+//! A cache parses each device name once and gives it a small number, its id. Sets of devices hold
+//! these ids. Make a cache with `keel_device_cache_new`, and get ids from
+//! `keel_device_cache_intern`. A cache never forgets a name, so an id keeps its meaning.
 
 use std::ffi::c_char;
 use std::ptr;
@@ -10,14 +14,18 @@ use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, guard_hot, guard_or, keel_status};
 use crate::text::MAX_NAME_BYTES;
 
-/// Numbers device names by their exact text. Any number of threads may use it at once, and only a
-/// name that it has not seen takes a lock.
+/// A table that gives each device name an id. It goes by the exact text, so "/gpu:0" and "cuda:0"
+/// get different ids.
+///
+/// Any number of threads may use a cache at once. Only adding a new name takes a lock, so a forked
+/// child must not add to a cache that another thread was adding to at the fork.
 pub struct keel_device_cache(pub(super) DeviceCache);
 
-/// A name's number in its cache: 0, 1, 2... in the order of first sight.
+/// The id of a name in one cache. A cache numbers names from 0, in the order that it first sees
+/// them.
 pub type keel_device_id = u32;
 
-/// Makes an empty cache, with room for 2^20 names.
+/// Makes an empty cache, which can hold up to 2^20 names. Free it with `keel_device_cache_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_cache_new(out: *mut *mut keel_device_cache) -> keel_status {
     guard_allocating(|| {
@@ -28,15 +36,16 @@ pub unsafe extern "C" fn keel_device_cache_new(out: *mut *mut keel_device_cache)
     })
 }
 
-/// Frees a cache. Its sets stay usable.
+/// Frees a cache. You can go on using the sets that were made from it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_cache_free(cache: *mut keel_device_cache) {
     // SAFETY: it is null, or a handle that the caller gives up.
     unsafe { free_handle(cache) }
 }
 
-/// Gives the id of `text`, and adds it if it is new. Blank text is refused, and so is all that
-/// `keel_device_name_parse` refuses.
+/// Gives the id of the device name `text`, and first adds the name if the cache does not have it.
+/// The call fails if the text is blank or if `keel_device_name_parse` would refuse it. It fails
+/// with `KEEL_ERROR_LIMIT` if the name is new and the cache is full.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_cache_intern(
     cache: *mut keel_device_cache,
@@ -61,15 +70,16 @@ pub unsafe extern "C" fn keel_device_cache_intern(
     })
 }
 
-/// How many names the cache holds. Their ids are the numbers below this.
+/// Returns how many names the cache holds. Every number below that count is the id of one of them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_cache_size(cache: *const keel_device_cache) -> usize {
     // SAFETY: the pointer is null or valid.
     guard_or(0, || Ok(unsafe { reference(cache, "cache")? }.0.len()))
 }
 
-/// Gives the text of `id` as it was interned, borrowed for as long as the cache lives. An id that
-/// the cache never gave is `KEEL_ERROR_NOT_FOUND`.
+/// Gives the text of the name with this id, exactly as it was passed to `keel_device_cache_intern`.
+/// The text is valid until you free the cache. The call fails with `KEEL_ERROR_NOT_FOUND` if the
+/// cache has no such id.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_cache_text(
     cache: *const keel_device_cache,
@@ -84,8 +94,9 @@ pub unsafe extern "C" fn keel_device_cache_text(
     })
 }
 
-/// Gives the parsed name of `id`, borrowed for as long as the cache lives. An id that the cache
-/// never gave is `KEEL_ERROR_NOT_FOUND`.
+/// Gives the parsed name with this id. The name belongs to the cache: do not free it, and do not
+/// use it after you free the cache. The call fails with `KEEL_ERROR_NOT_FOUND` if the cache has no
+/// such id.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_cache_name(
     cache: *const keel_device_cache,

@@ -1,4 +1,8 @@
-//! Parsed device names.
+//! Device names
+//!
+//! A device name has five fields, each of which may be unset: job, replica, task, type and index.
+//! Parse one with `keel_device_name_parse`. You can then read its fields, print it, compare it with
+//! another name or merge the two.
 
 use std::ffi::c_char;
 use std::ptr;
@@ -10,34 +14,36 @@ use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard_allocating, guard_hot, guard_or, keel_status};
 use crate::text::MAX_NAME_BYTES;
 
-/// A parsed device name, such as "/job:worker/replica:0/task:1/device:GPU:2". It never changes.
+/// A parsed device name, such as "/job:worker/replica:0/task:1/device:GPU:2". It never changes, so
+/// any number of threads may use it at once.
 // Pointers to it are cast from pointers to `DeviceName`, so that a cache can lend its own.
 pub struct keel_device_name(());
 
-/// The kinds of device that a pick tells apart: a `KEEL_DEVICE_CLASS_` number.
+/// The class of a device, which is one of the `KEEL_DEVICE_CLASS_` numbers. `keel_device_set_pick`
+/// chooses between devices by their class.
 pub type keel_device_class = i32;
 
-/// A type other than CPU and GPU, or no type.
+/// The name has no type, or a type other than "CPU" and "GPU".
 pub const KEEL_DEVICE_CLASS_UNKNOWN: keel_device_class = 0;
-/// The type "CPU".
+/// The name's type is "CPU".
 pub const KEEL_DEVICE_CLASS_CPU: keel_device_class = 1;
-/// The type "GPU".
+/// The name's type is "GPU".
 pub const KEEL_DEVICE_CLASS_GPU: keel_device_class = 2;
 
-/// What a device name says. Its text is borrowed for as long as the name lives.
+/// The fields of a device name. The strings belong to the name, and are valid for as long as it is.
 #[repr(C)]
 pub struct keel_device_fields {
-    /// NULL if unset.
+    /// The name's job, or NULL if it is unset.
     pub job: *const c_char,
-    /// NULL if unset.
+    /// The device's type, such as "GPU", or NULL if it is unset.
     pub r#type: *const c_char,
-    /// -1 if unset.
+    /// The name's replica, or -1 if it is unset.
     pub replica: i32,
-    /// -1 if unset.
+    /// The name's task, or -1 if it is unset.
     pub task: i32,
-    /// -1 if unset.
+    /// The device's index, or -1 if it is unset.
     pub index: i32,
-    /// The class of `type`.
+    /// The class that `type` belongs to.
     pub device_class: keel_device_class,
 }
 
@@ -48,11 +54,15 @@ unsafe fn device_name<'a>(name: *const keel_device_name, what: &str) -> Result<&
     unsafe { reference(name.cast(), what) }
 }
 
-/// Parses a device name of at most 4 KiB. Its parts, in any order, are /job:NAME, /replica:N,
-/// /task:N and /device:TYPE:N, where * leaves a field unset. Spellings such as "GPU:0", "/gpu:0"
-/// and "cuda:0" mean "/device:GPU:0". A number above 2^31 - 1 and a part that contradicts an
-/// earlier one are refused, and the message gives the position. Free the result with
+/// Parses `text`, which has at most 4 KiB, and gives a name that you free with
 /// `keel_device_name_free`.
+///
+/// A name is made of the parts /job:NAME, /replica:N, /task:N and /device:TYPE:N. They may come in
+/// any order, and each may be left out. Writing `*` for a NAME, a TYPE or an N leaves that field
+/// unset. Common spellings such as "GPU:0", "/gpu:0" and "cuda:0" all mean "/device:GPU:0".
+///
+/// The call fails with `KEEL_ERROR_ARGUMENT` if the text is malformed, if a part contradicts an
+/// earlier one, or if a number is above 2^31 - 1. The message gives the position of the mistake.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_parse(
     text: *const c_char,
@@ -71,14 +81,15 @@ pub unsafe extern "C" fn keel_device_name_parse(
     })
 }
 
-/// Frees a name that `keel_device_name_parse` or `keel_device_name_merge` gave.
+/// Frees a name that `keel_device_name_parse` or `keel_device_name_merge` gave. Do not pass it a
+/// name from `keel_device_cache_name`, which belongs to its cache.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_free(name: *mut keel_device_name) {
     // SAFETY: it is null, or a `DeviceName` from `into_handle` that the caller gives up.
     unsafe { free_handle(name.cast::<DeviceName>()) }
 }
 
-/// Gives the name's fields and class.
+/// Fills in `out` with the name's fields and its class.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_fields(
     name: *const keel_device_name,
@@ -104,8 +115,9 @@ pub unsafe extern "C" fn keel_device_name_fields(
     })
 }
 
-/// Gives the canonical string: the set fields as "/job:J/replica:R/task:T/device:TYPE:I". A type
-/// with no index ends in ":*", and an index with no type is left out.
+/// Gives the name in its canonical spelling, "/job:J/replica:R/task:T/device:TYPE:I", without the
+/// fields that are unset. If the name has a type but no index, the text ends in ":*". If it has an
+/// index but no type, the index is left out. Free the text with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_to_string(
     name: *const keel_device_name,
@@ -119,7 +131,8 @@ pub unsafe extern "C" fn keel_device_name_to_string(
     })
 }
 
-/// Whether every field that is set in `general` has the same value in `specific`.
+/// Returns whether every field that is set in `general` has the same value in `specific`. If so,
+/// `specific` is said to be at least as specific as `general`, as "/job:a/gpu:0" is for "/gpu:0".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_is_specification(
     general: *const keel_device_name,
@@ -131,7 +144,8 @@ pub unsafe extern "C" fn keel_device_name_is_specification(
     })
 }
 
-/// Whether no field is set in both names to different values.
+/// Returns whether the two names could mean the same device: every field that is set in both has
+/// the same value in both.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_is_compatible(
     a: *const keel_device_name,
@@ -143,10 +157,14 @@ pub unsafe extern "C" fn keel_device_name_is_compatible(
     })
 }
 
-/// Gives a new name with the fields of both; free it with `keel_device_name_free`. A clash is
-/// `KEEL_ERROR_CONFLICT`, and the message names the first of job, replica, task, type and index
-/// that clashes. With `soft`, clashing types unset the type and the index, and clashing indices
-/// unset the index.
+/// Gives a new name that has every field that is set in `a` or in `b`. Free it with
+/// `keel_device_name_free`.
+///
+/// If the names set a field to different values, the call fails with `KEEL_ERROR_CONFLICT`. The
+/// message names the first such field, in the order job, replica, task, type, index.
+///
+/// If `soft` is true, the type and the index may differ. Different types leave both the type and
+/// the index unset in the result, and different indices leave only the index unset.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_name_merge(
     a: *const keel_device_name,

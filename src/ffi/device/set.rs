@@ -1,4 +1,9 @@
-//! Sets of devices.
+//! Sets of devices
+//!
+//! A set holds ids from one cache, such as those of the devices that the parts of an operation ask
+//! for. Make one with `keel_device_set_new`, and fill it with `keel_device_set_insert`. Any number
+//! of threads may read a set at once, but while a call changes a set, no other call may use that
+//! set.
 
 use std::ffi::c_char;
 use std::ptr;
@@ -10,10 +15,11 @@ use crate::ffi::convert::{exclusive, long_text, output, reference};
 use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::status::{guard, guard_allocating, guard_hot, guard_or, keel_status};
 
-/// A set of one cache's devices.
+/// A set of device ids that all come from one cache.
 pub struct keel_device_set(pub(super) DeviceSet);
 
-/// Makes an empty set of `cache`'s devices, present and future. It may outlive `cache`.
+/// Makes an empty set, which you free with `keel_device_set_free`. It can hold any id of `cache`,
+/// including those that the cache gives later. You may free the cache before the set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_new(
     cache: *const keel_device_cache,
@@ -27,7 +33,8 @@ pub unsafe extern "C" fn keel_device_set_new(
     })
 }
 
-/// Gives a new set with the same devices; free it with `keel_device_set_free`.
+/// Gives a new set that has the same cache and the same devices. Free it with
+/// `keel_device_set_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_copy(
     set: *const keel_device_set,
@@ -48,7 +55,8 @@ pub unsafe extern "C" fn keel_device_set_free(set: *mut keel_device_set) {
     unsafe { free_handle(set) }
 }
 
-/// Adds `id`. An id that the cache never gave is `KEEL_ERROR_NOT_FOUND`. Not concurrent.
+/// Adds `id` to the set, if it is not there already. The call fails with `KEEL_ERROR_NOT_FOUND` if
+/// the set's cache has no such id. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_insert(
     set: *mut keel_device_set,
@@ -58,8 +66,8 @@ pub unsafe extern "C" fn keel_device_set_insert(
     guard_hot(|| unsafe { exclusive(set, "set")? }.0.insert(id))
 }
 
-/// Takes out `id` if it is there. An id that the cache never gave is `KEEL_ERROR_NOT_FOUND`. Not
-/// concurrent.
+/// Removes `id` from the set, if it is there. The call fails with `KEEL_ERROR_NOT_FOUND` if the
+/// set's cache has no such id. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_remove(
     set: *mut keel_device_set,
@@ -69,8 +77,8 @@ pub unsafe extern "C" fn keel_device_set_remove(
     guard_hot(|| unsafe { exclusive(set, "set")? }.0.remove(id))
 }
 
-/// Adds the devices of `other` to `set`. Sets of different caches are `KEEL_ERROR_CONFLICT`. Not
-/// concurrent for `set`.
+/// Adds every device of `other` to `set`. The call fails with `KEEL_ERROR_CONFLICT` if the sets
+/// have different caches. Not concurrent for `set`; other threads may read `other` meanwhile.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_union(
     set: *mut keel_device_set,
@@ -80,8 +88,9 @@ pub unsafe extern "C" fn keel_device_set_union(
     unsafe { combine(set, other, DeviceSet::union_with) }
 }
 
-/// Keeps in `set` only the devices that are also in `other`. Sets of different caches are
-/// `KEEL_ERROR_CONFLICT`. Not concurrent for `set`.
+/// Removes from `set` every device that is not in `other`. The call fails with
+/// `KEEL_ERROR_CONFLICT` if the sets have different caches. Not concurrent for `set`; other threads
+/// may read `other` meanwhile.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_intersect(
     set: *mut keel_device_set,
@@ -91,7 +100,8 @@ pub unsafe extern "C" fn keel_device_set_intersect(
     unsafe { combine(set, other, DeviceSet::intersect_with) }
 }
 
-/// Applies an operation that leaves a set as it is when both operands are that set.
+/// Applies `operation` to two sets. If they are the same set it does nothing, which is the right
+/// answer for a union and for an intersection.
 ///
 /// # Safety
 /// The pointers are null or valid, and no other call is using `set`.
@@ -110,7 +120,7 @@ unsafe fn combine(
     })
 }
 
-/// Whether `id` is in the set.
+/// Returns whether `id` is in the set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_contains(
     set: *const keel_device_set,
@@ -122,14 +132,14 @@ pub unsafe extern "C" fn keel_device_set_contains(
     })
 }
 
-/// How many devices the set holds.
+/// Returns how many devices the set holds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_size(set: *const keel_device_set) -> usize {
     // SAFETY: the pointer is null or valid.
     guard_or(0, || Ok(unsafe { reference(set, "set")? }.0.len()))
 }
 
-/// Whether the sets have the same cache and the same devices.
+/// Returns whether the sets have the same cache and the same devices.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_equal(
     a: *const keel_device_set,
@@ -141,8 +151,10 @@ pub unsafe extern "C" fn keel_device_set_equal(
     })
 }
 
-/// Raises `*id` to the lowest id in the set that is not below it, or returns false if there is
-/// none. This visits a set in id order, and the body may stop early or change the set:
+/// Finds the lowest id in the set that is at least `*id`, stores it in `*id` and returns true. If
+/// there is none, it returns false and leaves `*id` as it was.
+///
+/// This loop visits a set in order of id, and its body may stop early or change the set:
 /// `for (keel_device_id id = 0; keel_device_set_next(set, &id); ++id)`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_next(
@@ -156,7 +168,8 @@ pub unsafe extern "C" fn keel_device_set_next(
     })
 }
 
-/// Gives the set as "[name,name]": each name as it was interned, in id order.
+/// Gives the set as text of the form "[name,name]". The names are in order of id, each spelled as
+/// it was passed to `keel_device_cache_intern`. Free the text with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_device_set_to_string(
     set: *const keel_device_set,
