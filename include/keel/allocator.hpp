@@ -1,4 +1,5 @@
-// PyTorch's allocator settings, and back ends' keys. keel.h has the details.
+// Holds the settings of PyTorch's caching allocator, and lets a back end add keys of its own.
+// keel.h has the details.
 #pragma once
 
 #include <atomic>
@@ -17,8 +18,8 @@
 
 namespace keel {
 
-// One use of a back end's key, or an item of its value. It and its text are borrowed until `parse`
-// returns. keel_allocator_entry says how values are spelled.
+// One `key:value` of a settings string, or one item inside such a value. The entry and its text are
+// valid until your `parse` function returns. keel_allocator_entry says how values are spelled.
 class AllocatorEntry {
  public:
   explicit AllocatorEntry(const keel_allocator_entry& entry) noexcept : entry_(&entry) {}
@@ -27,12 +28,13 @@ class AllocatorEntry {
   std::string_view value() const noexcept { return entry_->value; }
   bool is_list() const noexcept { return entry_->is_list; }
 
-  // A list's items, or the parts of an item such as "b:1". A single word has none.
+  // Returns the items of a list, or the parts of an item such as "b:1". A single word has none.
   std::vector<AllocatorEntry> items() const {
     return std::vector<AllocatorEntry>(entry_->items, entry_->items + entry_->item_count);
   }
 
-  // The value as a uint64_t, a double or a bool.
+  // Returns the value as a T, which must be uint64_t, double or bool. If the value is not a T, it
+  // throws an Error that gives the key and the value's position.
   template <class T>
   T as() const {
     if constexpr (std::is_same_v<T, bool>) {
@@ -45,7 +47,8 @@ class AllocatorEntry {
     }
   }
 
-  // Throws an Error that gives the key, the value, its place and what was `expected` there.
+  // Refuses the value by throwing an Error. The message gives the key, the value, its position and
+  // what you `expected` there.
   [[noreturn]] void refuse(std::string_view expected) const {
     detail::throw_last_error(
         keel_allocator_entry_refuse(entry_, detail::c_text(expected, "expected").c_str()));
@@ -55,7 +58,8 @@ class AllocatorEntry {
   const keel_allocator_entry* entry_;
 };
 
-// A settings string as a hook sees it. It and its text are borrowed until the hook returns.
+// A settings string that has been split into tokens, as keel_allocator_tokens describes. The tokens
+// and their text are valid until your `parse` function returns.
 class AllocatorTokens {
  public:
   explicit AllocatorTokens(const keel_allocator_tokens* tokens) noexcept : tokens_(tokens) {}
@@ -66,7 +70,8 @@ class AllocatorTokens {
     return detail::output_of<const char*>(keel_allocator_tokens_text, tokens_, index);
   }
 
-  // The token at `index` as a uint64_t, a double or a bool.
+  // Returns the token at `index` as a T, which must be uint64_t, double or bool. If the token is
+  // not a T, it throws an Error that gives the token's key and position.
   template <class T>
   T as(size_t index) const {
     if constexpr (std::is_same_v<T, bool>) {
@@ -79,7 +84,8 @@ class AllocatorTokens {
     }
   }
 
-  // Maps the index of a key to that of its value, or of its list's "]". The next key is two on.
+  // Given the index of a key, returns the index of that entry's last token, which is its value or
+  // the "]" that closes its list. Add 2 to the result to reach the next key.
   size_t skip_key(size_t index) const {
     return detail::output_of<size_t>(keel_allocator_tokens_skip_key, tokens_, index);
   }
@@ -88,7 +94,8 @@ class AllocatorTokens {
   const keel_allocator_tokens* tokens_;
 };
 
-// The value of a back end's key, from AllocatorSettings::add_key. Any thread may read it.
+// Holds the current value of a key that AllocatorSettings::add_key added. Any thread may read it at
+// any time.
 template <class T>
 class AllocatorKey {
  public:
@@ -101,29 +108,31 @@ class AllocatorKey {
   std::shared_ptr<std::atomic<T>> value_;
 };
 
+// One set of allocator settings. Any number of threads may read and apply at once.
 class AllocatorSettings {
  public:
-  // Independent settings: PyTorch's defaults, with `text` applied.
+  // Makes independent settings that start from PyTorch's defaults, and applies `text` to them.
   explicit AllocatorSettings(std::string_view text = "")
       : handle_(detail::output_of<keel_allocator*>(keel_allocator_new)) {
     apply(text);
   }
 
-  // The process-wide settings, which start from the environment.
+  // Returns a handle to the process-wide settings, which start from the environment.
   static AllocatorSettings global() { return AllocatorSettings(keel_allocator_global()); }
 
-  // Independent settings with the values of one moment, and no hooks.
+  // Returns independent settings that have the values that these have now, but none of their hooks.
   AllocatorSettings copy() const {
     return AllocatorSettings(detail::output_of<keel_allocator*>(keel_allocator_copy, get()));
   }
 
-  // Applies all of `text`, or throws and changes nothing.
+  // Applies all of `text` as keel_allocator_apply does, or throws an Error and changes nothing.
   void apply(std::string_view text) {
     check(keel_allocator_apply(get(), detail::c_text(text, "the settings string").c_str()));
   }
 
-  // Adds a uint64_t, double or bool key that is kept when a string omits it. `validate` sees each
-  // new value, and throws to refuse the apply.
+  // Adds one key of type uint64_t, double or bool, and returns an object from which to read its
+  // value. The value starts as `initial`, and stays as it is when a string omits the key.
+  // `validate`, if you give it, checks each new value and throws to refuse the whole apply.
   template <class T>
   AllocatorKey<T> add_key(std::string_view name, std::common_type_t<T> initial,
                           std::function<void(std::common_type_t<T>)> validate = nullptr) {
@@ -143,10 +152,12 @@ class AllocatorSettings {
     return key;
   }
 
-  // Adds a back end's keys. In every later apply `parse` gets their entries, as a
-  // std::vector<AllocatorEntry>, and returns the new values or throws to refuse the apply. `commit`
-  // gets those values if the apply takes effect, and must not throw. The settings own both
-  // functions, and call them under the rules of a keel_allocator_key_hook.
+  // Adds a back end's keys. In every later apply, `parse` gets the entries that have those keys as
+  // a std::vector<AllocatorEntry>. It returns the back end's new values, or throws to refuse the
+  // whole apply. If the apply takes effect, `commit` gets what `parse` returned, and must not
+  // throw.
+  //
+  // The settings own both functions, and call them under the rules that keel.h gives for hooks.
   template <class Parse, class Commit>
   void add_keys(const std::vector<std::string_view>& keys, Parse parse, Commit commit) {
     using Entries = std::vector<AllocatorEntry>;
@@ -172,8 +183,10 @@ class AllocatorSettings {
                   Calls{std::move(parse), std::move(commit), std::nullopt});
   }
 
-  // Registers a keel_allocator_hook. `parse` throws to refuse an apply, which then throws an Error
-  // with that message. `finish` must not throw.
+  // Adds a back end's keys with a hook that reads the whole string as tokens, as
+  // keel_allocator_hook describes. `parse` throws to refuse a string, and apply() then throws an
+  // Error with the same message. `finish` is told whether the apply took effect, and must not
+  // throw.
   void add_hook(const std::vector<std::string_view>& keys,
                 std::function<void(const AllocatorTokens&)> parse,
                 std::function<void(bool applied)> finish = nullptr) {
@@ -192,7 +205,7 @@ class AllocatorSettings {
     register_hook(keel_allocator_register, hook, keys, Calls{std::move(parse), std::move(finish)});
   }
 
-  // Sizes are in bytes, and UINT64_MAX means no limit.
+  // These return the built-in settings. Sizes are in bytes, and UINT64_MAX means no limit.
   uint64_t large_segment_size() const noexcept {
     return keel_allocator_get_uint64(get(), KEEL_ALLOCATOR_LARGE_SEGMENT_SIZE);
   }
@@ -246,17 +259,21 @@ class AllocatorSettings {
 
   keel_allocator_backend backend() const noexcept { return keel_allocator_get_backend(get()); }
 
-  // The roundup_power2_divisions entry for a request of `size` bytes.
+  // Returns the number of divisions that roundup_power2_divisions sets for a request of `size`
+  // bytes, or 0 if it sets none.
   uint64_t divisions(uint64_t size) const noexcept {
     return keel_allocator_get_divisions(get(), size);
   }
 
-  // What the native CUDA allocator rounds a request up to, or 0 if that overflows.
+  // Returns the size to which PyTorch's native CUDA allocator would round up a request of `size`
+  // bytes, or 0 if that does not fit in 64 bits.
   uint64_t round_size(uint64_t size) const noexcept {
     return keel_allocator_round_size(get(), size);
   }
 
-  // The address space of an expandable segment, if the class or the settings have a reserve.
+  // Returns how many bytes of address space an expandable segment should reserve on a device that
+  // has `device_bytes` of memory. It uses the reserve of `class_name` if that class has one, and
+  // otherwise the general reserve. It returns std::nullopt if neither is set.
   std::optional<uint64_t> reserve(uint64_t device_bytes, std::string_view class_name = "") const {
     const auto bytes = detail::output_of<uint64_t>(
         keel_allocator_get_reserve, get(), detail::c_text(class_name, "the class name").c_str(),
@@ -264,11 +281,12 @@ class AllocatorSettings {
     return bytes ? std::optional(bytes) : std::nullopt;
   }
 
+  // Returns the last string that was applied successfully, byte for byte.
   std::string last_applied() const {
     return detail::take_text(detail::output_of<char*>(keel_allocator_last_applied, get()));
   }
 
-  // The canonical string.
+  // Returns the built-in settings that differ from the defaults, as a string that PyTorch accepts.
   std::string to_string() const {
     return detail::take_text(detail::output_of<char*>(keel_allocator_to_string, get()));
   }
@@ -278,7 +296,8 @@ class AllocatorSettings {
  private:
   explicit AllocatorSettings(keel_allocator* handle) noexcept : handle_(handle) {}
 
-  // Fills in the rest of `hook`, whose data is `calls`.
+  // Fills in the size, keys, data and release of `hook`, and registers it by calling `add`. If that
+  // succeeds, the settings own `calls`, which the hook's functions get as their data.
   template <class Register, class Hook, class Calls>
   void register_hook(Register add, Hook hook, const std::vector<std::string_view>& keys,
                      Calls calls) {

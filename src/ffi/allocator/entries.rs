@@ -1,4 +1,9 @@
-//! The entries that a back end's hook is given.
+//! The values of a back end's keys
+//!
+//! You need these calls only if you add keys of your own with `keel_allocator_register_keys`. The
+//! `parse` function of your hook gets one entry for each `key:value` in the settings string that
+//! has one of your keys. The calls here convert an entry's value to a number or a boolean, or
+//! refuse it with a message that tells the user where the mistake is.
 
 use std::ffi::{CString, c_char};
 use std::ptr;
@@ -9,27 +14,30 @@ use crate::ffi::convert::{output, reference, text};
 use crate::ffi::status::{guard, keel_status};
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
 
-/// One use of a back end's key, or an item of its value. It and all that it points to are borrowed
-/// until `parse` returns, and any thread may read them until then.
+/// One `key:value` of a settings string, or one item inside such a value. The entry and everything
+/// that it points to belong to Keel. They are valid until your `parse` function returns, and any
+/// thread may read them until then.
 #[repr(C)]
 pub struct keel_allocator_entry {
-    /// The key as it was registered. An item has the key of its list.
+    /// The key, spelled as you registered it. An item has the key of the list that it is in.
     pub key: *const c_char,
-    /// The value without padding, such as "64", "[a,b:1]", or "b:1" for an item. It is never empty.
-    /// "true" and "false" in any case are "True" and "False", and sizes under a key that ends in
-    /// "_mb" have lost their "MiB" suffix.
+    /// The value without the white space around its words, such as "64" or "[a,b:1]", or "b:1" for
+    /// an item of that list. It is never empty. Keel respells "true" and "false" in any letter case
+    /// as "True" and "False". If the key ends in "_mb", it removes a unit of "M", "MB" or "MiB"
+    /// from a size.
     pub value: *const c_char,
-    /// The byte of the applied string where the value starts.
+    /// The offset in bytes at which the value starts in the string that was applied.
     pub offset: usize,
     /// Whether the value is a list, which may be empty.
     pub is_list: bool,
-    /// A list's items, or the parts of an item such as "b:1". It is NULL if there are none.
+    /// The items of a list, or the parts of an item such as "b:1", which are "b" and "1". It is
+    /// NULL if there are none.
     pub items: *const keel_allocator_entry,
     /// How many items there are. A single word has none.
     pub item_count: usize,
 }
 
-/// Owns what the entries that it has lent point to.
+/// Owns the strings and arrays that the entries given to C point to.
 #[derive(Default)]
 pub(super) struct Lender {
     texts: Vec<Vec<u8>>,
@@ -37,7 +45,8 @@ pub(super) struct Lender {
 }
 
 impl Lender {
-    /// Items share the `key` of their list, because a key may be long and its items many.
+    /// Converts `entries` to an array for C that is valid for as long as `self`. Items point to the
+    /// `key` of their list instead of copying it, because a key may be long and have many items.
     pub(super) fn lend(
         &mut self,
         entries: &[Entry<'_>],
@@ -89,8 +98,9 @@ unsafe fn word<'a>(entry: *const keel_allocator_entry) -> Result<Entry<'a>> {
     }
 }
 
-/// Reads an entry's value as a whole number. An error names its key and its place, so a hook can
-/// return the status as it is; that holds for the next two calls too.
+/// Reads an entry's value as a whole number. If it is not one, the call fails with
+/// `KEEL_ERROR_ARGUMENT` and a message that gives the key and the value's position. Return that
+/// status from `parse` to pass the message on to the caller of `keel_allocator_apply`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_entry_uint64(
     entry: *const keel_allocator_entry,
@@ -104,7 +114,7 @@ pub unsafe extern "C" fn keel_allocator_entry_uint64(
     })
 }
 
-/// Reads an entry's value as a finite number.
+/// Reads an entry's value as a finite number. It fails as `keel_allocator_entry_uint64` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_entry_double(
     entry: *const keel_allocator_entry,
@@ -118,7 +128,8 @@ pub unsafe extern "C" fn keel_allocator_entry_double(
     })
 }
 
-/// Reads an entry's value as a boolean; "1" and "0" count too.
+/// Reads an entry's value as a boolean. It accepts true and false, t and f, yes and no, y and n, on
+/// and off, and 1 and 0, in any letter case. It fails as `keel_allocator_entry_uint64` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_entry_bool(
     entry: *const keel_allocator_entry,
@@ -132,8 +143,9 @@ pub unsafe extern "C" fn keel_allocator_entry_bool(
     })
 }
 
-/// Returns `KEEL_ERROR_ARGUMENT`, with a message that gives the entry's key, its value, its place
-/// and what was `expected` there: write `return keel_allocator_entry_refuse(entry, "a list");`.
+/// Makes the error for a value that your `parse` function does not accept, and returns
+/// `KEEL_ERROR_ARGUMENT`. The message gives the entry's key, its value, its position and what you
+/// `expected` there. Write `return keel_allocator_entry_refuse(entry, "a list");`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_entry_refuse(
     entry: *const keel_allocator_entry,

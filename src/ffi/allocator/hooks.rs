@@ -1,4 +1,19 @@
-//! Back ends' hooks, and the tokens that they read.
+//! Adding a back end's keys
+//!
+//! A back end adds keys to the settings string by registering a hook, which then takes part in
+//! every apply. Start with `keel_allocator_register_keys`, whose hook gets only its own keys and
+//! their values. A hook that must see the whole string uses `keel_allocator_register` and the
+//! `keel_allocator_tokens_` calls instead.
+//!
+//! An apply has two steps, so that it changes everything or nothing. First Keel checks the built-in
+//! keys and calls each hook's `parse`, which checks the hook's values and saves them as pending.
+//! The first `parse` that fails ends this step. Then Keel calls `finish` for each hook whose
+//! `parse` it called, to say whether the pending values should take effect.
+//!
+//! The hooks of one `keel_allocator` run one at a time, in the order that they were registered, on
+//! the thread that applies or registers. A hook may read settings. It must not wait for a thread
+//! that is applying settings or registering a hook, and if it tries either itself, that call fails
+//! with `KEEL_ERROR_STATE`.
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,22 +31,26 @@ use crate::ffi::status::{call_back, guard, guard_allocating, guard_or, keel_stat
 use crate::sys::memory;
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
 
-/// A back end that is given its own keys, with their values. It is filled in like an options
-/// struct, and copied with its keys.
-///
-/// Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
-/// They may read settings, but not apply any, register a hook, or wait for a thread that does.
+/// A hook that gets a back end's own keys and their values. Zero the struct, set `size` and fill in
+/// the rest, as for an options struct. `keel_allocator_register_keys` copies the struct and the
+/// keys. The rules at the start of "Adding a back end's keys" say when its functions run and what
+/// they may do.
 #[repr(C)]
 pub struct keel_allocator_key_hook {
     /// `sizeof(keel_allocator_key_hook)`.
     pub size: usize,
-    /// The back end's keys, made of ASCII letters, digits, '_', '-' and '.'.
+    /// The back end's keys. Each is made of ASCII letters, digits, '_', '-' and '.'.
     pub keys: *const *const c_char,
     /// How many keys there are: at most 256.
     pub key_count: usize,
-    /// Required. Gets the entries of these keys in the order typed, repeats included, from every
-    /// string whose built-in keys are valid; `count` is 0 if it has none. It sets its values aside
-    /// in place of any that it set aside before. Failing refuses the whole apply.
+    /// Checks the back end's values in a string that is being applied. This function is required.
+    /// Keel calls it for every string whose built-in keys are valid, unless an earlier hook has
+    /// refused the string.
+    ///
+    /// It gets one entry for each use of the back end's keys, in the order typed, so a key that is
+    /// repeated has several. `count` is 0 if the string has none of the keys. Save the new values
+    /// as pending, overwriting those from any earlier call, and do not use them until `finish` says
+    /// so. Return non-zero to refuse the string, which makes the whole apply fail.
     pub parse: Option<
         unsafe extern "C" fn(
             entries: *const keel_allocator_entry,
@@ -39,49 +58,66 @@ pub struct keel_allocator_key_hook {
             data: *mut c_void,
         ) -> c_int,
     >,
-    /// Follows each `parse`. If `applied`, the settings have changed and the values that were set
-    /// aside should take effect. A child forked by another thread during an apply misses this call.
+    /// Keel calls this after each call of `parse`, even one that failed. It may be NULL. If
+    /// `applied` is true, the built-in settings have changed, and you should put your pending
+    /// values into effect. If it is false, keep your old values. If another thread forks during an
+    /// apply, the child does not get this call.
     pub finish: Option<unsafe extern "C" fn(applied: bool, data: *mut c_void)>,
-    /// Called when the settings are freed; not called if registering fails.
+    /// A function that Keel calls on `data` when the settings are freed, or NULL. If registering
+    /// fails, it is not called and the data is still yours.
     pub release: keel_release,
-    /// Passed to each of the three.
+    /// Keel passes this to `parse`, `finish` and `release`.
     pub data: *mut c_void,
 }
 
-/// A settings string as a hook sees it, borrowed until `parse` returns. It is well formed: each
-/// entry is a key, ":", then one word or a flat list from "[" to "]", and "," stands between
-/// entries. Keys are spelled as registered, "true" and "false" in any case are "True" and "False",
-/// and sizes under a key that ends in "_mb" have lost their "MiB" suffix.
+/// A settings string that has been split into tokens for a `keel_allocator_hook`. It belongs to
+/// Keel, and is valid until the hook's `parse` returns.
+///
+/// Keel has already checked the syntax. Each entry is a key, then ":", then a value, and there is a
+/// "," between entries. A value is either one word, or a list that runs from "[" to "]" and has no
+/// list inside it.
+///
+/// Keys are spelled as they were registered. Keel respells "true" and "false" in any letter case as
+/// "True" and "False". If a key ends in "_mb", it removes a unit of "M", "MB" or "MiB" from the
+/// key's sizes.
 pub struct keel_allocator_tokens<'a> {
     tokens: &'a Tokens<'a>,
     c_strings: OnceBox<Vec<CString>>,
 }
 
-/// A back end that reads the whole string as tokens. It is filled in like an options struct, and
-/// copied. `keel_allocator_key_hook` is simpler, unless it must see other keys than its own.
+/// A hook that gets the whole settings string as tokens. `keel_allocator_key_hook` is simpler, so
+/// use this one only if the back end must see keys other than its own.
 ///
-/// Calls for one `keel_allocator` never overlap, and run on the thread that applies or registers.
-/// They may read settings, but not apply any, register a hook, or wait for a thread that does.
+/// Zero the struct, set `size` and fill in the rest, as for an options struct.
+/// `keel_allocator_register` copies the struct and the keys. The rules at the start of "Adding a
+/// back end's keys" say when its functions run and what they may do.
 #[repr(C)]
 pub struct keel_allocator_hook {
     /// `sizeof(keel_allocator_hook)`.
     pub size: usize,
-    /// The back end's keys, made of ASCII letters, digits, '_', '-' and '.'.
+    /// The back end's keys. Each is made of ASCII letters, digits, '_', '-' and '.'.
     pub keys: *const *const c_char,
     /// How many keys there are: at most 256.
     pub key_count: usize,
-    /// Required. Gets every string whose built-in keys are valid, even an empty one. It skips the
-    /// keys that it does not own, and sets its own values aside in place of any that it set aside
-    /// before. Failing refuses the whole apply.
+    /// Checks the back end's values in a string that is being applied. This function is required.
+    /// Keel calls it for every string whose built-in keys are valid, even an empty string, unless
+    /// an earlier hook has refused it.
+    ///
+    /// Step over the keys that are not yours with `keel_allocator_tokens_skip_key`. Save your new
+    /// values as pending, overwriting those from any earlier call, and do not use them until
+    /// `finish` says so. Return non-zero to refuse the string, which makes the whole apply fail.
     pub parse: Option<
         unsafe extern "C" fn(tokens: *const keel_allocator_tokens<'_>, data: *mut c_void) -> c_int,
     >,
-    /// Follows each `parse`. If `applied`, the settings have changed and the values that were set
-    /// aside should take effect. A child forked by another thread during an apply misses this call.
+    /// Keel calls this after each call of `parse`, even one that failed. It may be NULL. If
+    /// `applied` is true, the built-in settings have changed, and you should put your pending
+    /// values into effect. If it is false, keep your old values. If another thread forks during an
+    /// apply, the child does not get this call.
     pub finish: Option<unsafe extern "C" fn(applied: bool, data: *mut c_void)>,
-    /// Called when the settings are freed; not called if registering fails.
+    /// A function that Keel calls on `data` when the settings are freed, or NULL. If registering
+    /// fails, it is not called and the data is still yours.
     pub release: keel_release,
-    /// Passed to each of the three.
+    /// Keel passes this to `parse`, `finish` and `release`.
     pub data: *mut c_void,
 }
 
@@ -95,7 +131,8 @@ enum Parse {
 
 struct Callbacks {
     parse: Parse,
-    /// Without memory for its entries `parse` is not called, and then neither is `finish`.
+    /// Whether `finish` is due. If there is no memory for the entries, C's `parse` is not called,
+    /// so its `finish` must not be called either.
     has_parsed: AtomicBool,
     finish: Option<unsafe extern "C" fn(bool, *mut c_void)>,
     data: Foreign,
@@ -166,12 +203,16 @@ unsafe fn keys<'a>(keys: *const *const c_char, count: usize) -> Result<Vec<&'a s
     Ok(keys)
 }
 
-/// Makes a hook's keys known, and has it take part in every later apply, after the hooks before
-/// it. It must stay callable for as long as the settings live; they take at most 256. A key that
-/// is already known, in any letter case, is `KEEL_ERROR_CONFLICT`.
+/// Adds a hook's keys to those that the settings accept, and calls the hook in every later apply,
+/// after the hooks that were registered before it. A hook cannot be removed, so its functions must
+/// stay callable for as long as the settings live.
 ///
-/// If these are the process-wide settings and the environment has some of the keys, the hook gets
-/// those entries before this returns. Refusing them prints a warning and leaves it registered.
+/// The call fails with `KEEL_ERROR_CONFLICT` if one of the keys is already known, in any letter
+/// case. It fails with `KEEL_ERROR_LIMIT` if the settings already have 256 hooks.
+///
+/// If these are the process-wide settings and their environment variable has any of the hook's
+/// keys, Keel calls `parse` with those entries, and then `finish`, before this call returns. If
+/// `parse` refuses them, Keel prints a warning on stderr, but the hook is still registered.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_register_keys(
     allocator: *mut keel_allocator,
@@ -191,8 +232,9 @@ pub unsafe extern "C" fn keel_allocator_register_keys(
     })
 }
 
-/// Does what `keel_allocator_register_keys` does, under the same rules, for a hook that reads
-/// tokens. The two kinds take their turns in one order, and count towards one limit.
+/// Registers a hook that reads tokens, under the same rules as `keel_allocator_register_keys`.
+/// Hooks of both kinds run in the one order in which they were registered, and together count
+/// towards the limit of 256.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_register(
     allocator: *mut keel_allocator,
@@ -212,7 +254,7 @@ pub unsafe extern "C" fn keel_allocator_register(
     })
 }
 
-/// How many tokens there are.
+/// Returns how many tokens the string has.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_count(
     tokens: *const keel_allocator_tokens<'_>,
@@ -223,7 +265,8 @@ pub unsafe extern "C" fn keel_allocator_tokens_count(
     })
 }
 
-/// Gives the token at `index`, borrowed until `parse` returns.
+/// Gives the text of the token at `index`, which is valid until `parse` returns. The call fails
+/// with `KEEL_ERROR_ARGUMENT` if there is no such token.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_text(
     tokens: *const keel_allocator_tokens<'_>,
@@ -246,7 +289,8 @@ pub unsafe extern "C" fn keel_allocator_tokens_text(
     })
 }
 
-/// Whether the token at `index` is `text`. Past the end it is false, and sets `keel_last_error()`.
+/// Returns whether the token at `index` is exactly `text`. If there is no such token, it returns
+/// false and `keel_last_error` says so.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_equals(
     tokens: *const keel_allocator_tokens<'_>,
@@ -260,8 +304,9 @@ pub unsafe extern "C" fn keel_allocator_tokens_equals(
     })
 }
 
-/// Reads the token at `index` as a whole number. An error names its key and its place, so a hook
-/// can return the status as it is; that holds for the next two calls too.
+/// Reads the token at `index` as a whole number. If it is not one, the call fails with
+/// `KEEL_ERROR_ARGUMENT` and a message that gives the token's key and position. Return that status
+/// from `parse` to pass the message on to the caller of `keel_allocator_apply`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_uint64(
     tokens: *const keel_allocator_tokens<'_>,
@@ -276,7 +321,7 @@ pub unsafe extern "C" fn keel_allocator_tokens_uint64(
     })
 }
 
-/// Reads the token at `index` as a finite number.
+/// Reads the token at `index` as a finite number. It fails as `keel_allocator_tokens_uint64` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_double(
     tokens: *const keel_allocator_tokens<'_>,
@@ -291,7 +336,8 @@ pub unsafe extern "C" fn keel_allocator_tokens_double(
     })
 }
 
-/// Reads the token at `index` as a boolean; "1" and "0" count too.
+/// Reads the token at `index` as a boolean, in any spelling that `keel_allocator_entry_bool`
+/// accepts. It fails as `keel_allocator_tokens_uint64` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_bool(
     tokens: *const keel_allocator_tokens<'_>,
@@ -306,7 +352,9 @@ pub unsafe extern "C" fn keel_allocator_tokens_bool(
     })
 }
 
-/// Maps the `index` of a key to that of its value, or of its list's "]". The next key is two on.
+/// Steps over one entry. Given the `index` of a key, it gives the index of the entry's last token,
+/// which is its value or the "]" that closes its list. The next key, if there is one, is at
+/// `*last + 2`. The call fails with `KEEL_ERROR_ARGUMENT` if the token at `index` is not a key.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_tokens_skip_key(
     tokens: *const keel_allocator_tokens<'_>,

@@ -1,4 +1,8 @@
-//! Making, changing and printing allocator settings.
+//! Making and changing allocator settings
+//!
+//! Most programs use the process-wide settings, which start from the environment.
+//! `keel_allocator_new` makes settings that are independent of those. You change either kind by
+//! passing a string to `keel_allocator_apply`, and one such call is known as an apply.
 
 use std::ffi::c_char;
 use std::ptr;
@@ -14,8 +18,8 @@ use crate::text::MAX_SETTINGS_BYTES;
 /// More than a token takes, with its copy for hooks. Each byte of a string can be a token.
 const BYTES_PER_TOKEN: usize = 128;
 
-/// A set of PyTorch's caching-allocator settings. An apply takes effect all at once or not at all,
-/// and reads never wait.
+/// One set of values for PyTorch's allocator keys. Any number of threads may read and apply at
+/// once. An apply takes effect all at once or not at all, and a read never waits for one.
 pub struct keel_allocator(());
 
 /// # Safety
@@ -26,10 +30,15 @@ pub(super) unsafe fn settings<'a>(allocator: *const keel_allocator) -> Result<&'
     unsafe { reference(allocator.cast(), "allocator") }
 }
 
-/// The process-wide settings, which last as long as the process. The first call reads the first of
-/// `PYTORCH_CUDA_ALLOC_CONF`, `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` that is set. What
-/// is wrong there goes to stderr at the first read or apply: a bad value leaves the defaults, and
-/// an unknown key is kept for a later hook.
+/// Returns the process-wide settings. They last as long as the process, so you need not free them.
+///
+/// The first call takes their values from the environment. It looks at `PYTORCH_CUDA_ALLOC_CONF`,
+/// `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` in that order, and uses the first that is set,
+/// even if it is empty.
+///
+/// If that string is malformed or has a bad value, every setting keeps its default. An unknown key
+/// or a bad reserve is only skipped, and a hook that registers the key later still gets its value.
+/// Keel reports these problems on stderr when the settings are first read or applied to.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_allocator_global() -> *mut keel_allocator {
     guard_or(ptr::null_mut(), || {
@@ -37,7 +46,8 @@ pub extern "C" fn keel_allocator_global() -> *mut keel_allocator {
     })
 }
 
-/// Makes independent settings, with PyTorch's defaults.
+/// Makes independent settings that have PyTorch's defaults and ignore the environment. Free them
+/// with `keel_allocator_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_new(allocator: *mut *mut keel_allocator) -> keel_status {
     guard_allocating(|| {
@@ -47,8 +57,9 @@ pub unsafe extern "C" fn keel_allocator_new(allocator: *mut *mut keel_allocator)
     })
 }
 
-/// Makes independent settings with the values of one moment, and no hooks. Read several values
-/// from a copy if no apply may fall between them.
+/// Makes independent settings that have the values that `allocator` has now, but none of its hooks.
+/// Free them with `keel_allocator_free`. To read several values without another thread's apply
+/// coming between them, read them from a copy.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_copy(
     allocator: *const keel_allocator,
@@ -62,7 +73,8 @@ pub unsafe extern "C" fn keel_allocator_copy(
     })
 }
 
-/// Frees settings and releases their hooks. The process-wide settings are ignored.
+/// Frees settings, and calls the `release` of each of their hooks. It does nothing if you pass it
+/// the process-wide settings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_free(allocator: *mut keel_allocator) {
     // SAFETY: the C API's rules; any other handle came from `into_handle`.
@@ -74,11 +86,18 @@ pub unsafe extern "C" fn keel_allocator_free(allocator: *mut keel_allocator) {
     }
 }
 
-/// Applies a string such as "max_split_size_mb:128,expandable_segments:True", of at most 64 KiB.
-/// As in PyTorch, `max_split_size_mb`, `max_non_split_rounding_mb`, `garbage_collection_threshold`
-/// and `roundup_power2_divisions` are reset if it omits them, and the rest are kept. Applies take
-/// turns, hooks included. An unknown key is `KEEL_ERROR_NOT_FOUND`, a hook's refusal is
-/// `KEEL_ERROR_CALLBACK`, and changing the process-wide `backend` is `KEEL_ERROR_CONFLICT`.
+/// Changes the settings as `text` says, or fails and changes nothing. The text has at most 64 KiB,
+/// and looks like "max_split_size_mb:128,expandable_segments:True".
+///
+/// As in PyTorch, four keys go back to their defaults if the text omits them: `max_split_size_mb`,
+/// `max_non_split_rounding_mb`, `garbage_collection_threshold` and `roundup_power2_divisions`.
+/// Every other built-in key keeps its value. If several threads apply to the same settings at once,
+/// each waits until the one before it has finished, including its calls to hooks.
+///
+/// The call fails with `KEEL_ERROR_ARGUMENT` for a malformed string or a bad value, with
+/// `KEEL_ERROR_NOT_FOUND` for an unknown key, and with `KEEL_ERROR_CALLBACK` if a hook refuses.
+/// Only the environment can choose the `backend` of the process-wide settings, so an attempt to
+/// change it fails with `KEEL_ERROR_CONFLICT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_apply(
     allocator: *mut keel_allocator,
@@ -93,7 +112,8 @@ pub unsafe extern "C" fn keel_allocator_apply(
     })
 }
 
-/// Gives the last string that was applied, byte for byte.
+/// Gives the last string that was applied successfully, byte for byte. Free it with
+/// `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_last_applied(
     allocator: *const keel_allocator,
@@ -107,8 +127,9 @@ pub unsafe extern "C" fn keel_allocator_last_applied(
     })
 }
 
-/// Gives the canonical string: the built-in settings that differ from the defaults, spelled so that
-/// PyTorch accepts them. Equal settings give equal strings.
+/// Gives the settings as their canonical string, which you free with `keel_text_free`. It lists the
+/// built-in keys whose values differ from the defaults, in a spelling that PyTorch accepts, and
+/// leaves out the keys of back ends. Equal settings give equal strings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_to_string(
     allocator: *const keel_allocator,

@@ -1,4 +1,9 @@
-//! Reading allocator settings.
+//! Reading allocator settings
+//!
+//! Each type of setting has a getter and a list of constants that name its keys, as in
+//! `keel_allocator_get_uint64(settings, KEEL_ALLOCATOR_MAX_SPLIT_SIZE)`. The string gives sizes in
+//! MiB, but the getters return bytes. Any thread may call them at any time, and they never wait for
+//! an apply.
 
 use std::ffi::c_char;
 
@@ -9,7 +14,7 @@ use crate::ffi::convert::{optional_text, output};
 use crate::ffi::status::{guard_hot, guard_or, keel_status};
 use crate::text::MAX_NAME_BYTES;
 
-/// A setting that `keel_allocator_get_uint64` reads.
+/// Names an integer setting, for `keel_allocator_get_uint64`.
 pub type keel_allocator_uint64_key = i32;
 
 /// `large_segment_size_mb`, in bytes.
@@ -27,7 +32,7 @@ pub const KEEL_ALLOCATOR_PINNED_RESERVE_SEGMENT_SIZE: keel_allocator_uint64_key 
 /// `pinned_num_register_threads`.
 pub const KEEL_ALLOCATOR_PINNED_NUM_REGISTER_THREADS: keel_allocator_uint64_key = 7;
 
-/// A setting that `keel_allocator_get_bool` reads.
+/// Names a boolean setting, for `keel_allocator_get_bool`.
 pub type keel_allocator_bool_key = i32;
 
 /// `expandable_segments`.
@@ -45,7 +50,7 @@ pub const KEEL_ALLOCATOR_PINNED_FREE_CATCH_ALL: keel_allocator_bool_key = 106;
 /// `throw_on_cudamalloc_oom`.
 pub const KEEL_ALLOCATOR_THROW_ON_MALLOC_OOM: keel_allocator_bool_key = 107;
 
-/// A setting that `keel_allocator_get_double` reads.
+/// Names a floating-point setting, for `keel_allocator_get_double`.
 pub type keel_allocator_double_key = i32;
 
 /// `garbage_collection_threshold`; 0 if it is off.
@@ -53,7 +58,8 @@ pub const KEEL_ALLOCATOR_GARBAGE_COLLECTION_THRESHOLD: keel_allocator_double_key
 /// `per_process_memory_fraction`.
 pub const KEEL_ALLOCATOR_PER_PROCESS_MEMORY_FRACTION: keel_allocator_double_key = 202;
 
-/// The value of the `backend` key. Later versions may add numbers.
+/// The value of the `backend` key: one of the `KEEL_ALLOCATOR_BACKEND_` numbers. Later versions may
+/// add numbers.
 pub type keel_allocator_backend = i32;
 
 /// `native`.
@@ -61,7 +67,8 @@ pub const KEEL_ALLOCATOR_BACKEND_NATIVE: keel_allocator_backend = 0;
 /// `cudaMallocAsync` or `hipMallocAsync`.
 pub const KEEL_ALLOCATOR_BACKEND_MALLOC_ASYNC: keel_allocator_backend = 1;
 
-/// The value of an integer setting. Any other key gives 0 and sets `keel_last_error()`.
+/// Returns the value of an integer setting. If `key` does not name one, it returns 0 and
+/// `keel_last_error` says so.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_get_uint64(
     allocator: *const keel_allocator,
@@ -83,7 +90,8 @@ pub unsafe extern "C" fn keel_allocator_get_uint64(
     })
 }
 
-/// The value of a boolean setting. Any other key gives false and sets `keel_last_error()`.
+/// Returns the value of a boolean setting. If `key` does not name one, it returns false and
+/// `keel_last_error` says so.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_get_bool(
     allocator: *const keel_allocator,
@@ -107,7 +115,8 @@ pub unsafe extern "C" fn keel_allocator_get_bool(
     })
 }
 
-/// The value of a floating-point setting. Any other key gives 0 and sets `keel_last_error()`.
+/// Returns the value of a floating-point setting. If `key` does not name one, it returns 0 and
+/// `keel_last_error` says so.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_get_double(
     allocator: *const keel_allocator,
@@ -129,7 +138,7 @@ fn wrong_key(key: i32, kind: &str) -> Error {
     error!(Argument, "key {key} is not a keel_allocator_{kind}_key")
 }
 
-/// Which CUDA or HIP allocator the settings ask for.
+/// Returns which CUDA or HIP allocator the `backend` key asks for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_get_backend(
     allocator: *const keel_allocator,
@@ -143,9 +152,12 @@ pub unsafe extern "C" fn keel_allocator_get_backend(
     })
 }
 
-/// The `roundup_power2_divisions` entry for a request of `size` bytes. Entry k of the 16 serves
-/// sizes from 2^k up to 2^(k+1) MiB; the first also serves smaller ones, and the last larger ones
-/// and 0.
+/// Returns the number of divisions that `roundup_power2_divisions` sets for a request of `size`
+/// bytes, or 0 if it sets none.
+///
+/// That setting is a table of 16 numbers. Number k, counting from 0, is for sizes from 2^k MiB up
+/// to but not including 2^(k+1) MiB. Smaller sizes use the first number, and larger sizes use the
+/// last. As in PyTorch, a size of 0 also uses the last.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_get_divisions(
     allocator: *const keel_allocator,
@@ -155,9 +167,12 @@ pub unsafe extern "C" fn keel_allocator_get_divisions(
     guard_or(0, || Ok(unsafe { settings(allocator) }?.divisions(size)))
 }
 
-/// Gives the bytes of address space that an expandable segment reserves on a device that has
-/// `device_bytes` of memory: the reserve of `class_name`, which may be NULL, or else
-/// `expandable_segments_reserve`, or else 0.
+/// Gives how many bytes of address space an expandable segment should reserve on a device that has
+/// `device_bytes` of memory.
+///
+/// The answer comes from the entry for `class_name` in `expandable_segments_reserve_by_class`. If
+/// `class_name` is NULL or has no entry there, it comes from `expandable_segments_reserve`. If that
+/// is not set either, the answer is 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_get_reserve(
     allocator: *const keel_allocator,
@@ -179,8 +194,9 @@ pub unsafe extern "C" fn keel_allocator_get_reserve(
     })
 }
 
-/// What PyTorch's native CUDA allocator rounds a request of `size` bytes up to: at least 512, or 0
-/// if the result does not fit in 64 bits.
+/// Returns the size to which PyTorch's native CUDA allocator would round up a request of `size`
+/// bytes under these settings. The result is at least 512. If it does not fit in 64 bits, the call
+/// returns 0 and `keel_last_error` says so.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_round_size(
     allocator: *const keel_allocator,
