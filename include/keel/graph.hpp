@@ -1,4 +1,5 @@
-// Graphs that compare equal whatever order their nodes were added in, and block specs.
+// Builds dataflow graphs and compares them, whatever order their nodes were added in. It also has
+// block specs, which say which block of an operand a kernel sees. keel.h has the details.
 #pragma once
 
 #include <algorithm>
@@ -12,12 +13,13 @@
 
 namespace keel {
 
-// A finished, immutable graph. Copies share it, and any number of threads may use it.
+// A finished graph, which never changes. Copies share it, and any number of threads may use it at
+// once. Two graphs are equal if they are the same program, as keel_graph_equal describes.
 class Graph {
  public:
   using Fingerprint = std::array<uint8_t, KEEL_GRAPH_FINGERPRINT_BYTES>;
 
-  // Takes over what keel_graph_builder_finish gave.
+  // Takes ownership of a graph that keel_graph_builder_finish gave.
   explicit Graph(keel_graph* owned) : handle_(owned, keel_graph_free) {}
 
   bool operator==(const Graph& other) const {
@@ -25,14 +27,16 @@ class Graph {
   }
   bool operator!=(const Graph& other) const { return !(*this == other); }
 
-  // Where this graph, called a, and `other`, called b, part; nothing if they are equal.
+  // Returns a sentence that says where the graphs differ and how, or std::nullopt if they are
+  // equal. The sentence calls this graph "a" and `other` "b".
   std::optional<std::string> explain(const Graph& other) const {
     char* text = detail::output_of<char*>(keel_graph_explain, get(), other.get());
     if (!text) return std::nullopt;
     return detail::take_text(text);
   }
 
-  // A digest that equal graphs share, on every machine and in every release.
+  // Returns a hash that is the same for equal graphs, on every machine and in every release. It is
+  // not a cryptographic hash.
   Fingerprint fingerprint() const {
     Fingerprint bytes;
     check(keel_graph_fingerprint(get(), bytes.data()));
@@ -45,11 +49,12 @@ class Graph {
   std::shared_ptr<keel_graph> handle_;
 };
 
-// An input or a result.
+// Identifies an input, a constant, an outside ref or a node's result in the graph being built.
 using GraphValue = keel_graph_value;
 
-// An operation; trailing fields may be left out: `{"mul", {x, y}, {"f32[]"}}`. An effect is written
-// `{KEEL_GRAPH_WRITE, KEEL_GRAPH_ON_OPERAND, 0}`. keel_graph_node describes each field.
+// Describes one operation; keel_graph_node says what each field means. You may leave out trailing
+// fields, as in `{"mul", {x, y}, {"f32[]"}}`. Write an effect as
+// `{KEEL_GRAPH_WRITE, KEEL_GRAPH_ON_OPERAND, 0}`.
 struct GraphNode {
   std::string op;
   std::vector<GraphValue> operands{};
@@ -59,30 +64,33 @@ struct GraphNode {
   std::vector<keel_graph_effect> effects{};
 };
 
-// Builds a graph in program order, on one thread at a time. A call that throws changes nothing.
+// Collects the inputs and nodes of a graph, which you add in program order. Only one thread at a
+// time may use a builder. A call that throws leaves the builder as it was.
 class GraphBuilder {
  public:
   GraphBuilder() : handle_(detail::output_of<keel_graph_builder*>(keel_graph_builder_new)) {}
 
+  // Adds the graph's next input. A type is any text, and is compared byte for byte.
   GraphValue add_input(std::string_view type) {
     return detail::output_of<GraphValue>(keel_graph_builder_add_input, get(),
                                          detail::c_text(type, "the type").c_str());
   }
 
-  // A constant compares by its type and bits.
+  // Adds a constant and copies its bytes. Constants are equal if their types and bytes are.
   GraphValue add_constant(std::string_view type, const void* bytes, size_t size) {
     return detail::output_of<GraphValue>(keel_graph_builder_add_constant, get(),
                                          detail::c_text(type, "the type").c_str(), bytes, size);
   }
 
-  // A ref that lives outside the graph. Equal ids mean the same object.
+  // Adds a ref to an object that lives outside the graph. Equal ids mean the same object, so adding
+  // an id again returns the same value, and throws an Error if the type differs.
   GraphValue add_extern(std::string_view type, std::string_view id) {
     return detail::output_of<GraphValue>(keel_graph_builder_add_extern, get(),
                                          detail::c_text(type, "the type").c_str(),
                                          detail::c_text(id, "the id").c_str());
   }
 
-  // Returns the node's results.
+  // Adds a node, and returns one value for each of its results.
   std::vector<GraphValue> add_node(const GraphNode& node) {
     std::vector<keel_graph_attribute> attributes;
     for (const auto& [name, value] : node.attributes) {
@@ -112,7 +120,7 @@ class GraphBuilder {
     return results;
   }
 
-  // Gives the graph with these outputs, and leaves the builder empty.
+  // Returns the graph with these outputs, and leaves the builder empty and ready for another.
   Graph finish(const std::vector<GraphValue>& outputs) {
     return Graph(detail::output_of<keel_graph*>(keel_graph_builder_finish, get(), outputs.data(),
                                                 outputs.size()));
@@ -121,7 +129,7 @@ class GraphBuilder {
   keel_graph_builder* get() const noexcept { return handle_.get(); }
 
  private:
-  // The text itself and not a copy, refused like any other if it has a NUL.
+  // Returns text.c_str() without making a copy. Like detail::c_text, it throws if `text` has a NUL.
   static const char* whole(const std::string& text, const char* what) {
     if (text.find('\0') != text.npos) detail::c_text(text, what);
     return text.c_str();
@@ -130,17 +138,21 @@ class GraphBuilder {
   detail::Handle<keel_graph_builder, keel_graph_builder_free> handle_;
 };
 
-// A block shape and an index map, the "no block spec" marker, or an absent spec. Copies share it.
+// Says which block of an operand a kernel sees at each position of its grid. It holds a block shape
+// and an index map, unless it is absent or is the marker for an operand that has no blocks. It
+// never changes, and copies share it.
 class BlockSpec {
  public:
   using Indices = std::vector<int64_t>;
-  // From the grid position followed by the prefetch arguments to the block's position.
+  // Gets the grid position followed by the prefetch arguments, and returns the block's position,
+  // with one index for each dimension of the shape. Several threads may call it at once.
   using IndexMap = std::function<Indices(const Indices&)>;
 
-  // An absent spec.
+  // Makes an absent spec.
   BlockSpec() = default;
 
-  // With no index map, it gives the first block at every grid position.
+  // Makes a spec with this block shape. Without an index map, it gives the first block at every
+  // grid position.
   explicit BlockSpec(const Indices& shape, IndexMap index_map = nullptr) {
     const auto callback = index_map ? &Map::call : nullptr;
     auto map = std::make_unique<Map>(Map{std::move(index_map), shape.size()});
@@ -150,6 +162,7 @@ class BlockSpec {
     *this = adopt(made);
   }
 
+  // Returns the marker, which says that an operand has no blocks.
   static BlockSpec marker() { return adopt(keel_block_spec_marker()); }
 
   bool is_marker() const noexcept { return get() == keel_block_spec_marker(); }
@@ -160,7 +173,8 @@ class BlockSpec {
     return Indices(sizes, sizes + keel_block_spec_rank(get()));
   }
 
-  // The position of the block that is seen at `grid`. The index map's exceptions come through.
+  // Returns the position of the block that the kernel sees at the position `grid`. If the index map
+  // throws, this call rethrows that exception.
   Indices block_at(const Indices& grid) const {
     Indices block(keel_block_spec_rank(get()));
     detail::Relay relay;
@@ -172,8 +186,9 @@ class BlockSpec {
     return block;
   }
 
-  // A spec whose index map gets `extra` after the grid position, and before any arguments that were
-  // bound earlier. The marker, an absent spec and one with no index map come back as they are.
+  // Returns a spec whose index map gets the grid position, then `extra`, then any arguments that
+  // were already bound. The marker, an absent spec and a spec with no index map are returned
+  // unchanged.
   BlockSpec with_prefetch(const Indices& extra) const {
     return adopt(detail::output_of<const keel_block_spec*>(keel_block_spec_with_prefetch, get(),
                                                            extra.data(), extra.size()));
@@ -185,7 +200,8 @@ class BlockSpec {
   struct Map {
     IndexMap function;
     size_t rank;
-    // The block_at call that is about to reach a map; null if the C API was called directly.
+    // Carries the map's exception to the block_at() call that this thread is making. It is null if
+    // the map was reached through the C API directly.
     static inline thread_local detail::Relay* caller = nullptr;
 
     static int call(const int64_t* arguments, size_t count, int64_t* block, void* data) noexcept {
@@ -215,9 +231,10 @@ class BlockSpec {
   std::shared_ptr<const keel_block_spec> handle_;
 };
 
-// Wherever the spec is the marker, makes it absent and resets the value to `Value()`: a null
-// pointer or an empty optional. Positions are kept, and a spec that was already absent keeps its
-// value.
+// Blanks out the operands that have no blocks. Wherever specs[i] is the marker, it makes that spec
+// absent and sets values[i] to `Value()`, such as a null pointer or an empty optional. Every other
+// position stays as it is, including those whose spec was already absent. Throws an Error if the
+// vectors differ in length.
 template <class Value>
 void filter_no_block_specs(std::vector<Value>& values, std::vector<BlockSpec>& specs) {
   std::vector<void*> kept;

@@ -1,4 +1,12 @@
-//! Block specs. A handle is the marker's address or a counted reference.
+//! Block specs
+//!
+//! A kernel that runs over a grid, as in JAX's Pallas, sees one block of each operand at each
+//! position of the grid. A block spec says which block. It has the shape of a block, and an index
+//! map: a function of yours that turns a grid position into a block position.
+//!
+//! Make a spec with `keel_block_spec_new`, and ask it for a block with `keel_block_spec_block_at`.
+//! In place of a spec, an operand may have NULL, which means that its spec is absent, or the marker
+//! from `keel_block_spec_marker`, which means that it has no blocks.
 
 use std::borrow::{Borrow, Cow};
 use std::ffi::{c_int, c_void};
@@ -13,16 +21,19 @@ use crate::error::{Result, error};
 use crate::ffi::library::keel_release;
 use crate::graph::{BlockSpec, MAX_BLOCK_ITEMS, MAX_LIST_ITEMS, SQUEEZED, filter_no_block_specs};
 
-/// An immutable block shape and index map: which block of an operand a kernel sees at each position
-/// of its grid. NULL stands for an absent spec.
+/// A block shape and an index map, which together say which block of an operand a kernel sees at
+/// each position of its grid. A spec never changes, so any number of threads may use it at once. A
+/// NULL pointer stands for an absent spec.
 pub struct keel_block_spec(BlockSpec);
 
-/// In a block shape, a dimension of size 1 that the kernel does not see.
+/// Put this in a block shape for a dimension of size 1 that the kernel does not see.
 pub const KEEL_BLOCK_SPEC_SQUEEZED: i64 = -1;
 const _: () = assert!(KEEL_BLOCK_SPEC_SQUEEZED == SQUEEZED);
 
-/// Fills in `block`, which has one zeroed item for each dimension of the block shape. `arguments`
-/// is the grid position followed by the prefetch arguments. Calls may be concurrent.
+/// Works out which block a kernel sees at one position of its grid. `arguments` holds the grid
+/// position, followed by any arguments that `keel_block_spec_with_prefetch` has bound. Write the
+/// block's position to `block`, which has one item for each dimension of the block shape and starts
+/// as all zeros. Return 0, or non-zero to fail. Several threads may call the map at once.
 pub type keel_block_spec_index_map = Option<
     unsafe extern "C" fn(
         arguments: *const i64,
@@ -34,9 +45,14 @@ pub type keel_block_spec_index_map = Option<
 
 static MARKER: keel_block_spec = keel_block_spec(BlockSpec::NO_BLOCK_SPEC);
 
-/// Makes a spec of up to 1,024 dimensions. With a NULL `index_map` it gives the first block at every
-/// grid position. If the call succeeds, `release` (which may be NULL) gets `data` once nothing can
-/// call `index_map` any more, on the thread that brought that about.
+/// Makes a spec, which you free with `keel_block_spec_free`. `shape` gives the block's size in each
+/// of `rank` dimensions, of which there are at most 1,024. If `index_map` is NULL, the spec gives
+/// the first block at every grid position.
+///
+/// Keel passes `data` to `index_map`, and takes it over if this call succeeds. Unless `release` is
+/// NULL, Keel calls it on `data` once this spec and all that were made from it have been freed, on
+/// the thread that frees the last one. If `index_map` is NULL, Keel calls it before this call
+/// returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_new(
     shape: *const i64,
@@ -71,14 +87,15 @@ pub unsafe extern "C" fn keel_block_spec_new(
     })
 }
 
-/// The marker for an operand that has no blocks, which is not the same as an absent spec. It is
-/// always the same pointer, and freeing it does nothing.
+/// Returns the marker, a special spec which says that an operand has no blocks. That is not the
+/// same as an absent spec. The marker is always the same pointer, so you can test for it with `==`,
+/// and freeing it does nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_block_spec_marker() -> *const keel_block_spec {
     &MARKER
 }
 
-/// Frees a spec. Those that were made from it live on.
+/// Frees a spec. Specs that `keel_block_spec_with_prefetch` made from it stay valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_free(spec: *const keel_block_spec) {
     guard(|| {
@@ -90,7 +107,7 @@ pub unsafe extern "C" fn keel_block_spec_free(spec: *const keel_block_spec) {
     });
 }
 
-/// How many dimensions the block shape has. The marker has none.
+/// Returns how many dimensions the block shape has, which is 0 for the marker.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_rank(spec: *const keel_block_spec) -> usize {
     guard_or(0, || {
@@ -100,7 +117,8 @@ pub unsafe extern "C" fn keel_block_spec_rank(spec: *const keel_block_spec) -> u
     })
 }
 
-/// The block shape, borrowed for as long as `spec` lives; NULL if it has no dimensions.
+/// Returns the block shape, or NULL if it has no dimensions. The array is valid until you free
+/// `spec`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_shape(spec: *const keel_block_spec) -> *const i64 {
     guard_or(ptr::null(), || {
@@ -112,8 +130,12 @@ pub unsafe extern "C" fn keel_block_spec_shape(spec: *const keel_block_spec) -> 
     })
 }
 
-/// Writes the position of the block that is seen at position `grid`, of up to 1,024 dimensions.
-/// `block_rank` is the room in `block`, and must be the spec's rank.
+/// Writes to `block` the position of the block that the kernel sees at the position `grid`. `grid`
+/// has `grid_rank` items, at most 1,024. `block` has room for `block_rank` items, which must equal
+/// `keel_block_spec_rank` of the spec.
+///
+/// The call fails with `KEEL_ERROR_CALLBACK` if the index map fails, and with `KEEL_ERROR_ARGUMENT`
+/// if `spec` is NULL or the marker.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_block_at(
     spec: *const keel_block_spec,
@@ -139,9 +161,12 @@ pub unsafe extern "C" fn keel_block_spec_block_at(
     })
 }
 
-/// Gives a spec whose index map gets `extra` after the grid position, and before any arguments that
-/// were bound earlier, up to 1,024 in all. NULL, the marker and a spec with no index map come back
-/// as the same pointer. Either way, pass `bound` to `keel_block_spec_free` as well as `spec`.
+/// Gives a spec like `spec` whose index map also gets the prefetch arguments in `extra`. The map
+/// gets the grid position first, then `extra`, then any arguments that were already bound to
+/// `spec`. A spec can have at most 1,024 prefetch arguments in all.
+///
+/// If `spec` is NULL, is the marker or has no index map, there is nothing to bind, and `*bound` is
+/// the same pointer as `spec`. Even then, pass both `spec` and `*bound` to `keel_block_spec_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_with_prefetch(
     spec: *const keel_block_spec,
@@ -166,8 +191,10 @@ pub unsafe extern "C" fn keel_block_spec_with_prefetch(
     })
 }
 
-/// Stores NULL in both lists at each position where the spec is the marker, and leaves the rest:
-/// an absent spec keeps its value. The lists have one length, of at most 2^20. Nothing is freed.
+/// Blanks out the operands that have no blocks. `values` holds one pointer of yours for each spec
+/// in `specs`. Wherever `specs[i]` is the marker, the call sets both `specs[i]` and `values[i]` to
+/// NULL. It leaves every other position as it is, including those whose spec is absent, and it
+/// frees nothing. The two counts must be equal, and at most 2^20.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_filter(
     values: *mut *mut c_void,
@@ -200,6 +227,7 @@ impl Borrow<BlockSpec> for &keel_block_spec {
     }
 }
 
+/// Every handle but null and the marker comes from `Arc::into_raw`.
 fn is_counted(spec: *const keel_block_spec) -> bool {
     !spec.is_null() && !ptr::eq(spec, &MARKER)
 }

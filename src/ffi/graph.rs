@@ -1,4 +1,12 @@
-//! Building and comparing graphs.
+//! Graphs
+//!
+//! Keel tells whether two dataflow graphs are the same program, whatever order their nodes were
+//! added in. A compiler can use that to find code that it has already compiled. Keel never runs a
+//! graph: operations, types and attributes are only bytes to compare.
+//!
+//! Make a builder with `keel_graph_builder_new`, add your program's inputs and nodes in program
+//! order, and call `keel_graph_builder_finish`. Then compare two graphs with `keel_graph_equal`,
+//! ask how they differ with `keel_graph_explain`, or get a cache key from `keel_graph_fingerprint`.
 
 use std::ffi::{c_char, c_void};
 use std::ptr;
@@ -18,69 +26,77 @@ use crate::graph::{
 use crate::sys::memory;
 use crate::text::MAX_NAME_BYTES;
 
-/// Builds a graph in program order.
+/// Collects the inputs and nodes of a graph, which you add in program order. Only one thread at a
+/// time may use a builder.
 pub struct keel_graph_builder(Builder);
 
-/// A finished, immutable graph.
+/// A finished graph. It never changes, so any number of threads may use it at once.
 pub struct keel_graph(Graph);
 
-/// An input or a result. A builder numbers them from 0 in the order that they are added.
+/// Identifies a value in the graph that is being built: an input, a constant, an outside ref or one
+/// result of a node. A builder numbers values from 0 in the order that they are added.
 pub type keel_graph_value = u32;
 
-/// What an effect does: `KEEL_GRAPH_READ` or `KEEL_GRAPH_WRITE`.
+/// What an effect does to its resource: `KEEL_GRAPH_READ` or `KEEL_GRAPH_WRITE`.
 pub type keel_graph_access = i32;
-/// Depends on the resource's state.
+/// The node depends on the resource's state, and does not change it.
 pub const KEEL_GRAPH_READ: keel_graph_access = 1;
-/// Changes the resource's state, and may depend on it.
+/// The node changes the resource's state, and may also depend on it.
 pub const KEEL_GRAPH_WRITE: keel_graph_access = 2;
 
-/// What an effect acts on: one of the `KEEL_GRAPH_ON_` numbers.
+/// Which resource an effect acts on: one of the `KEEL_GRAPH_ON_` numbers.
 pub type keel_graph_resource = i32;
-/// The one resource that is not a value: the outside world.
+/// The effect acts on the outside world, as printing does. This global resource is the only one
+/// that is not a value of the graph.
 pub const KEEL_GRAPH_ON_GLOBAL: keel_graph_resource = 1;
-/// One of the node's operands.
+/// The effect acts on one of the node's operands, as storing to a ref does.
 pub const KEEL_GRAPH_ON_OPERAND: keel_graph_resource = 2;
-/// One of the node's results.
+/// The effect acts on one of the node's results, as creating a ref does.
 pub const KEEL_GRAPH_ON_RESULT: keel_graph_resource = 3;
 
-/// The size of a graph's fingerprint.
+/// How many bytes a graph's fingerprint has.
 pub const KEEL_GRAPH_FINGERPRINT_BYTES: usize = 16;
 
-/// A node's use of a resource. Two on one resource keep their order if either is a write.
+/// Says that a node reads or writes a resource, which is something with state, such as a mutable
+/// ref. The order of two effects matters only if they are on the same resource and at least one of
+/// them is a write. A node that has no effects is called pure.
 #[repr(C)]
 pub struct keel_graph_effect {
-    /// What the node does.
+    /// Whether the node reads or writes the resource.
     pub access: keel_graph_access,
-    /// What it does it to.
+    /// Whether the resource is an operand, a result or the global resource.
     pub on: keel_graph_resource,
-    /// The position among the node's operands or among its results; 0 for the global resource.
+    /// Which of the node's operands or results the resource is, counting from 0. It must be 0 for
+    /// the global resource.
     pub index: u32,
 }
 
-/// A node's attribute.
+/// A named parameter of a node that is not a value of the graph, such as the axis of a sum.
 #[repr(C)]
 pub struct keel_graph_attribute {
-    /// Its name.
+    /// The attribute's name, of at most 4 KiB.
     pub name: *const c_char,
-    /// Text or any other bytes, compared exactly.
+    /// The attribute's value, which may be text or any other bytes. Keel compares it byte for byte.
     pub value: *const c_void,
     /// How many bytes the value has.
     pub value_size: usize,
 }
 
-/// An operation. It is filled in like an options struct, but `op` is required. Each list has at
-/// most 2^20 items, and may be NULL if it has none.
+/// Describes one operation to `keel_graph_builder_add_node`. Zero the struct, set `size` and fill
+/// in what you need, as for an options struct. `op` is required. Each array has at most 2^20 items,
+/// and may be NULL if its count is 0.
 #[repr(C)]
 pub struct keel_graph_node {
     /// `sizeof(keel_graph_node)`.
     pub size: usize,
-    /// The operation's name.
+    /// The operation's name, of at most 4 KiB.
     pub op: *const c_char,
-    /// Attributes with distinct names, in any order. Their values total at most 1 GiB.
+    /// The node's attributes, in any order. No two may have the same name, and their values may
+    /// total at most 1 GiB.
     pub attributes: *const keel_graph_attribute,
     /// How many attributes there are.
     pub attribute_count: usize,
-    /// Earlier values.
+    /// The values that the node takes. Each must already have been added to this builder.
     pub operands: *const keel_graph_value,
     /// How many operands there are.
     pub operand_count: usize,
@@ -88,17 +104,20 @@ pub struct keel_graph_node {
     pub results: *const *const c_char,
     /// How many results there are.
     pub result_count: usize,
-    /// Nested graphs, at most 256 deep. What they need from outside arrives through the operands.
+    /// The node's regions, which are finished graphs nested inside it, such as the body of a loop.
+    /// Regions may nest at most 256 deep. A region cannot refer to the values of the graph around
+    /// it, so pass what it needs as operands of the node.
     pub regions: *const *const keel_graph,
     /// How many regions there are.
     pub region_count: usize,
-    /// What the node and its regions do to resources outside them: each once, in any order.
+    /// The node's effects, in any order. Include what its regions do to resources outside them.
+    /// List each resource only once, as a write if it is both read and written.
     pub effects: *const keel_graph_effect,
     /// How many effects there are.
     pub effect_count: usize,
 }
 
-/// Makes an empty builder.
+/// Makes an empty builder, which you free with `keel_graph_builder_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_new(
     builder: *mut *mut keel_graph_builder,
@@ -111,14 +130,15 @@ pub unsafe extern "C" fn keel_graph_builder_new(
     })
 }
 
-/// Frees a builder. The graphs that it finished live on.
+/// Frees a builder. The graphs that it has finished stay valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_free(builder: *mut keel_graph_builder) {
     // SAFETY: the module's rules.
     unsafe { free_handle(builder) }
 }
 
-/// Adds the graph's next input. A type is any text of up to 1 MiB, compared exactly. Not concurrent.
+/// Adds the graph's next input, and gives its value. `value_type` is the input's type. A type is
+/// any text of at most 1 MiB, and Keel compares types byte for byte. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_add_input(
     builder: *mut keel_graph_builder,
@@ -134,7 +154,9 @@ pub unsafe extern "C" fn keel_graph_builder_add_input(
     })
 }
 
-/// Adds a constant of up to 1 GiB, which is copied and compares by its type and bits. Not concurrent.
+/// Adds a constant, and gives its value. Keel copies the `size` bytes at `bytes`, which may be at
+/// most 1 GiB. Two constants are equal if they have the same type and the same bytes.
+/// Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_add_constant(
     builder: *mut keel_graph_builder,
@@ -153,8 +175,12 @@ pub unsafe extern "C" fn keel_graph_builder_add_constant(
     })
 }
 
-/// Adds a ref that lives outside the graph. Equal ids mean the same object, so an id that is added
-/// again gives the same value, and must have the same type. Not concurrent.
+/// Adds an outside ref, and gives its value. An outside ref stands for an object that lives outside
+/// the graph, such as a global counter. `id` names that object in at most 4 KiB, and refs with
+/// equal ids mean the same object.
+///
+/// If you add an id again, you get the same value as before. The type must be the same too, or the
+/// call fails with `KEEL_ERROR_CONFLICT`. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_add_extern(
     builder: *mut keel_graph_builder,
@@ -172,8 +198,12 @@ pub unsafe extern "C" fn keel_graph_builder_add_extern(
     })
 }
 
-/// Adds a node, whose results are numbered upwards from `first_result`, which may be NULL. All that
-/// `node` points to is copied or shared, so its regions may be freed at once. Not concurrent.
+/// Adds a node. Its results are consecutive values, and the first of them is stored in
+/// `*first_result`, unless `first_result` is NULL. Keel copies or shares everything that `node`
+/// points to, so you may free all of it, including the regions, as soon as the call returns.
+///
+/// A malformed node fails with `KEEL_ERROR_ARGUMENT`, and leaves the builder as it was.
+/// Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_add_node(
     builder: *mut keel_graph_builder,
@@ -228,8 +258,9 @@ pub unsafe extern "C" fn keel_graph_builder_add_node(
     })
 }
 
-/// Gives the graph with these outputs, to pass to `keel_graph_free`, and leaves the builder empty
-/// and ready for another. Not concurrent.
+/// Finishes the graph, with the values in `outputs` as its outputs. Free the graph with
+/// `keel_graph_free`. The builder is left empty, and you may build another graph with it.
+/// Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_builder_finish(
     builder: *mut keel_graph_builder,
@@ -246,15 +277,20 @@ pub unsafe extern "C" fn keel_graph_builder_finish(
     })
 }
 
-/// Frees a graph. Builders and graphs that have it as a region keep their share of it.
+/// Frees a graph. Builders and other graphs that use it as a region are not affected.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_free(graph: *mut keel_graph) {
     // SAFETY: the module's rules.
     unsafe { free_handle(graph) }
 }
 
-/// Says whether two graphs are equal: the same but for unused or repeated pure nodes, and for any
-/// reordering that keeps each resource's writes in order with its other effects. It is exact.
+/// Sets `*equal` to whether two graphs are the same program. The answer is exact, and never rests
+/// on a hash.
+///
+/// The order in which nodes were added does not matter, except between two effects on one resource
+/// of which at least one is a write. Pure nodes whose results are unused are ignored, and computing
+/// a pure value twice is the same as computing it once. Every other difference counts, so `a*b` is
+/// not equal to `b*a`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_equal(
     a: *const keel_graph,
@@ -269,8 +305,11 @@ pub unsafe extern "C" fn keel_graph_equal(
     })
 }
 
-/// Gives a sentence that says where two graphs part and what differs there, or NULL if they are
-/// equal. It counts nodes, constants and outside refs together, from 0. Its wording may change.
+/// Gives a sentence that says where two graphs differ and how, which you free with
+/// `keel_text_free`. If the graphs are equal, it gives NULL.
+///
+/// The sentence numbers nodes from 0 in the order that they were added, and counts constants and
+/// outside refs as nodes. It is meant for people, and its wording may change.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_explain(
     a: *const keel_graph,
@@ -287,8 +326,12 @@ pub unsafe extern "C" fn keel_graph_explain(
     })
 }
 
-/// Writes the graph's `keel-graph-1` digest, of `KEEL_GRAPH_FINGERPRINT_BYTES` bytes. Equal graphs
-/// have the same one on every machine and in every release. It is not a cryptographic hash.
+/// Writes the graph's fingerprint to `fingerprint`, which must have room for
+/// `KEEL_GRAPH_FINGERPRINT_BYTES` bytes. Equal graphs have the same fingerprint on every machine
+/// and in every release. The manual's page on graphs gives the algorithm, `keel-graph-1`.
+///
+/// It is not a cryptographic hash. If someone could craft a collision, confirm a match with
+/// `keel_graph_equal`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_fingerprint(
     graph: *const keel_graph,
@@ -303,9 +346,12 @@ pub unsafe extern "C" fn keel_graph_fingerprint(
     })
 }
 
-/// Writes out all of a graph and its regions, from which a builder can make it again. The manual's
-/// page on graphs gives the format, which will not change. `*size` gets how many bytes there are,
-/// and `bytes` gets them if `capacity` is at least that. `bytes` may be NULL if `capacity` is 0.
+/// Writes a graph and its regions as bytes that hold all that you need to build it again. The
+/// manual's page on graphs gives the format, which will not change.
+///
+/// The call stores the number of bytes in `*size`, and writes them to `bytes` only if `capacity` is
+/// at least that number. It returns `KEEL_OK` even if they do not fit. To learn the size, call it
+/// first with a NULL `bytes` and a `capacity` of 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_graph_export(
     graph: *const keel_graph,
