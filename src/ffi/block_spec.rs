@@ -99,7 +99,7 @@ pub extern "C" fn keel_block_spec_marker() -> *const keel_block_spec {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_block_spec_free(spec: *const keel_block_spec) {
     guard(|| {
-        if is_counted(spec) {
+        if is_reference_counted(spec) {
             // SAFETY: the caller gives up a counted reference.
             unsafe { Arc::decrement_strong_count(spec) };
         }
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn keel_block_spec_block_at(
                 "block_rank is {block_rank}, but the spec's rank is {rank}"
             ));
         }
-        let block = writable(block, rank, "block")?;
+        let block = output_array(block, rank, "block")?;
         block.copy_from(NonNull::from(&spec.block_at(grid)?[..]).cast(), rank);
         Ok(())
     })
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn keel_block_spec_with_prefetch(
             bound.write(Arc::into_raw(Arc::new(keel_block_spec(made))));
             return Ok(());
         }
-        if is_counted(spec) {
+        if is_reference_counted(spec) {
             Arc::increment_strong_count(spec);
         }
         bound.write(spec);
@@ -204,12 +204,12 @@ pub unsafe extern "C" fn keel_block_spec_filter(
 ) -> keel_status {
     // SAFETY: the module's rules; a nullable pointer is laid out as an `Option` of one that is not.
     guard(|| unsafe {
-        let values = writable(
+        let values = output_array(
             values.cast::<Option<NonNull<c_void>>>(),
             value_count,
             "values",
         )?;
-        let specs = writable(
+        let specs = output_array(
             specs.cast::<Option<&keel_block_spec>>(),
             spec_count,
             "specs",
@@ -228,7 +228,7 @@ impl Borrow<BlockSpec> for &keel_block_spec {
 }
 
 /// Every handle but null and the marker comes from `Arc::into_raw`.
-fn is_counted(spec: *const keel_block_spec) -> bool {
+fn is_reference_counted(spec: *const keel_block_spec) -> bool {
     !spec.is_null() && !ptr::eq(spec, &MARKER)
 }
 
@@ -236,7 +236,7 @@ fn is_counted(spec: *const keel_block_spec) -> bool {
 ///
 /// # Safety
 /// As for [`array`], but the items need not be initialised.
-unsafe fn writable<T>(items: *mut T, count: usize, what: &str) -> Result<NonNull<T>> {
+unsafe fn output_array<T>(items: *mut T, count: usize, what: &str) -> Result<NonNull<T>> {
     // SAFETY: the caller's promise.
     unsafe {
         array(

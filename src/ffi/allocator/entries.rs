@@ -39,12 +39,12 @@ pub struct keel_allocator_entry {
 
 /// Owns the strings and arrays that the entries given to C point to.
 #[derive(Default)]
-pub(super) struct Lender {
+pub(super) struct EntryStorage {
     texts: Vec<Vec<u8>>,
     arrays: Vec<Vec<keel_allocator_entry>>,
 }
 
-impl Lender {
+impl EntryStorage {
     /// Converts `entries` to an array for C that is valid for as long as `self`. Items point to the
     /// `key` of their list instead of copying it, because a key may be long and have many items.
     pub(super) fn lend(
@@ -80,11 +80,11 @@ impl Lender {
     }
 }
 
-/// An entry without its items.
+/// Converts an entry from C, and leaves out its items.
 ///
 /// # Safety
 /// `entry` is null, or it and its texts are valid for `'a`.
-unsafe fn word<'a>(entry: *const keel_allocator_entry) -> Result<Entry<'a>> {
+unsafe fn without_items<'a>(entry: *const keel_allocator_entry) -> Result<Entry<'a>> {
     // SAFETY: the caller's promise.
     unsafe {
         let entry = reference(entry, "entry")?;
@@ -108,7 +108,7 @@ pub unsafe extern "C" fn keel_allocator_entry_uint64(
 ) -> keel_status {
     guard(|| {
         // SAFETY: the C API's rules.
-        let (entry, value) = unsafe { (word(entry)?, output(value, "value")?) };
+        let (entry, value) = unsafe { (without_items(entry)?, output(value, "value")?) };
         value.write(entry.integer()?);
         Ok(())
     })
@@ -122,7 +122,7 @@ pub unsafe extern "C" fn keel_allocator_entry_double(
 ) -> keel_status {
     guard(|| {
         // SAFETY: the C API's rules.
-        let (entry, value) = unsafe { (word(entry)?, output(value, "value")?) };
+        let (entry, value) = unsafe { (without_items(entry)?, output(value, "value")?) };
         value.write(entry.float()?);
         Ok(())
     })
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn keel_allocator_entry_bool(
 ) -> keel_status {
     guard(|| {
         // SAFETY: the C API's rules.
-        let (entry, value) = unsafe { (word(entry)?, output(value, "value")?) };
+        let (entry, value) = unsafe { (without_items(entry)?, output(value, "value")?) };
         value.write(entry.boolean()?);
         Ok(())
     })
@@ -152,5 +152,7 @@ pub unsafe extern "C" fn keel_allocator_entry_refuse(
     expected: *const c_char,
 ) -> keel_status {
     // SAFETY: the C API's rules.
-    guard(|| unsafe { Err(word(entry)?.refuse(text(expected, "expected", MAX_NAME_BYTES)?)) })
+    guard(|| unsafe {
+        Err(without_items(entry)?.refuse(text(expected, "expected", MAX_NAME_BYTES)?))
+    })
 }

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceBox;
 
-use super::entries::{Lender, keel_allocator_entry};
+use super::entries::{EntryStorage, keel_allocator_entry};
 use super::settings::{keel_allocator, settings};
 use crate::allocator::{Hook, MAX_HOOK_KEYS, Tokens, own_entries};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -165,9 +165,9 @@ impl Hook for Callbacks {
                 call_back(|| unsafe { parse(&tokens, self.data.get()) })
             }
             Parse::Entries(parse, keys) => {
-                let (entries, mut lender) = (own_entries(tokens, keys)?, Lender::default());
-                let lent = lender.lend(&entries, None);
-                // SAFETY: as above, and `lender` outlives the call.
+                let (entries, mut storage) = (own_entries(tokens, keys)?, EntryStorage::default());
+                let lent = storage.lend(&entries, None);
+                // SAFETY: as above, and `storage` outlives the call.
                 call_back(|| unsafe { parse(lent, entries.len(), self.data.get()) })
             }
         };

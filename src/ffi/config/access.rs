@@ -12,7 +12,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 
 use super::cell::keel_config;
-use super::value::{foreign, give, global, keel_config_value, to_c};
+use super::value::{keel_config_value, object_of, refuse_unset, store_from_c, to_c};
 use crate::config::{Config, Value};
 use crate::ffi::convert::{output, owned_text, reference};
 use crate::ffi::foreign::Foreign;
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn keel_config_get_object(config: *const keel_config) -> *
     guard_or(ptr::null_mut(), || {
         // SAFETY: the module's contract.
         let value = unsafe { reference(config, "config") }?.cell.get();
-        Ok(foreign(&value).map_or(ptr::null_mut(), Foreign::get))
+        Ok(object_of(&value).map_or(ptr::null_mut(), Foreign::get))
     })
 }
 
@@ -106,8 +106,8 @@ pub unsafe extern "C" fn keel_config_set_global(
     // SAFETY: the module's contract.
     guard_allocating(|| unsafe {
         let config = reference(config, "config")?;
-        give(config, value, |value| {
-            config.cell.set_global(global(value)?)
+        store_from_c(config, value, |value| {
+            config.cell.set_global(refuse_unset(value)?)
         })
     })
 }
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn keel_config_set_local(
     // SAFETY: the module's contract.
     guard(|| unsafe {
         let config = reference(config, "config")?;
-        give(config, value, |value| config.cell.swap_local(value)).map(drop)
+        store_from_c(config, value, |value| config.cell.swap_local(value)).map(drop)
     })
 }
 
@@ -154,7 +154,7 @@ pub unsafe extern "C" fn keel_config_swap_local(
         let config = reference(config, "config")?;
         // `previous` may be `value`, so it is only checked until that has been read.
         output(previous, "previous")?;
-        let old = give(config, value, |value| config.cell.swap_local(value))?;
+        let old = store_from_c(config, value, |value| config.cell.swap_local(value))?;
         previous.write(to_c(old));
         Ok(())
     })

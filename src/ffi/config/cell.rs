@@ -8,10 +8,10 @@ use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use super::object::{Object, Released};
+use super::object::{Object, ReleaseQueue};
 use super::value::{
-    KEEL_CONFIG_TYPE_UNSET, adopting, from_c, global, keel_config_type, keel_config_value,
-    keel_config_value_clear, to_c, type_of,
+    KEEL_CONFIG_TYPE_UNSET, from_c, keel_config_type, keel_config_value, keel_config_value_clear,
+    refuse_unset, store_and_adopt, to_c, type_of,
 };
 use crate::config::{self, Config, Definition, MAX_CHOICES, Validator};
 use crate::error::{Result, error};
@@ -29,7 +29,7 @@ use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES};
 /// one override in each thread.
 pub struct keel_config {
     pub(super) cell: Config,
-    pub(super) released: Option<Arc<Released>>,
+    pub(super) released: Option<Arc<ReleaseQueue>>,
 }
 
 /// A flag that registers the cell as an option, so that `keel_config_find` finds it and
@@ -121,10 +121,10 @@ pub unsafe extern "C" fn keel_config_new(
             validator: Some(validator(options.validator, Arc::clone(&data))),
         };
         let queues = options.flags & KEEL_CONFIG_QUEUE_RELEASES != 0;
-        let released = queues.then(|| Arc::new(Released::new()));
+        let released = queues.then(|| Arc::new(ReleaseQueue::new()));
         let value = from_c(reference(value, "value")?, released.as_ref())?;
-        let cell = adopting(value, |value| {
-            Config::define(name, global(value)?, definition)
+        let cell = store_and_adopt(value, |value| {
+            Config::define(name, refuse_unset(value)?, definition)
         })?;
         data.foreign.adopt();
         out.write(into_handle(keel_config { cell, released }));

@@ -11,9 +11,9 @@ use crate::sys::fork::PerProcess;
 
 /// The objects that Keel has finished with, which wait here for their owner to collect them. A fork
 /// can leave a `SegQueue` half written, so a child starts with an empty one.
-pub(super) struct Released(PerProcess<SegQueue<Pointer>>);
+pub(super) struct ReleaseQueue(PerProcess<SegQueue<Pointer>>);
 
-impl Released {
+impl ReleaseQueue {
     pub(super) fn new() -> Self {
         Self(PerProcess::new())
     }
@@ -27,11 +27,11 @@ impl Released {
 pub(super) struct Object {
     pub(super) foreign: Foreign,
     /// The queue that gets the object when it is dropped. An object with a `release` has none.
-    queue: Option<Arc<Released>>,
+    queue: Option<Arc<ReleaseQueue>>,
 }
 
 impl Object {
-    pub(super) fn new(foreign: Foreign, queue: Option<&Arc<Released>>) -> Self {
+    pub(super) fn new(foreign: Foreign, queue: Option<&Arc<ReleaseQueue>>) -> Self {
         let queue = queue.filter(|_| foreign.release.is_none() && !foreign.get().is_null());
         Self {
             foreign,

@@ -8,7 +8,7 @@
 //! `keel_config_overrides_apply` on the other thread.
 
 use super::cell::keel_config;
-use super::value::{give, keel_config_value};
+use super::value::{keel_config_value, store_from_c};
 use crate::config::{Overrides, Scope};
 use crate::ffi::convert::{output, reference};
 use crate::ffi::handles::{free_handle, into_handle};
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn keel_config_scope_new(
     guard_allocating(|| unsafe {
         let config = reference(config, "config")?;
         let out = output(scope, "scope")?;
-        let scope = give(config, value, |value| config.cell.scope(value))?;
+        let scope = store_from_c(config, value, |value| config.cell.scope(value))?;
         out.write(into_handle(keel_config_scope(scope)));
         Ok(())
     })

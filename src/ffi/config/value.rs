@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::cell::keel_config;
-use super::object::{Object, Released};
+use super::object::{Object, ReleaseQueue};
 use crate::config::{Kind, Value};
 use crate::error::{Result, error};
 use crate::ffi::convert::{reference, text};
@@ -119,7 +119,7 @@ pub(super) fn to_c(value: Option<Value>) -> keel_config_value {
             out.hold = into_handle(value).cast();
         }
         Value::Object(_) => {
-            if let Some(object) = foreign(&value) {
+            if let Some(object) = object_of(&value) {
                 (out.object, out.release) = (object.get(), object.release);
             }
             out.hold = into_handle(value).cast();
@@ -132,7 +132,7 @@ pub(super) fn to_c(value: Option<Value>) -> keel_config_value {
 ///
 /// # Safety
 /// `value` is null or valid as its type's comment says.
-pub(super) unsafe fn give<R>(
+pub(super) unsafe fn store_from_c<R>(
     config: &keel_config,
     value: *const keel_config_value,
     store: impl FnOnce(Option<Value>) -> Result<R>,
@@ -146,17 +146,17 @@ pub(super) unsafe fn give<R>(
             from_c(value, config.released.as_ref())?
         }
     };
-    adopting(value, store)
+    store_and_adopt(value, store)
 }
 
 /// Passes `value` to `store`, and takes over its object if that succeeds. The reference that is
 /// kept meanwhile stops another thread from dropping the object before Keel owns it.
-pub(super) fn adopting<R>(
+pub(super) fn store_and_adopt<R>(
     value: Option<Value>,
     store: impl FnOnce(Option<Value>) -> Result<R>,
 ) -> Result<R> {
     let stored = store(value.clone())?;
-    if let Some(object) = value.as_ref().and_then(foreign) {
+    if let Some(object) = value.as_ref().and_then(object_of) {
         object.adopt();
     }
     Ok(stored)
@@ -166,7 +166,7 @@ pub(super) fn adopting<R>(
 /// `value` is valid as its type's comment says.
 pub(super) unsafe fn from_c(
     value: &keel_config_value,
-    queue: Option<&Arc<Released>>,
+    queue: Option<&Arc<ReleaseQueue>>,
 ) -> Result<Option<Value>> {
     Ok(Some(match value.r#type {
         KEEL_CONFIG_TYPE_UNSET => return Ok(None),
@@ -180,7 +180,7 @@ pub(super) unsafe fn from_c(
             // SAFETY: a non-null `hold` came from `to_c` and has not been cleared.
             let held = unsafe { value.hold.cast::<Value>().as_ref() };
             let is_unchanged =
-                |held: &&Value| foreign(held).is_none_or(|held| held.get() == value.object);
+                |held: &&Value| object_of(held).is_none_or(|held| held.get() == value.object);
             held.filter(is_unchanged).cloned().unwrap_or_else(|| {
                 let data = Foreign::offered(value.object, value.release);
                 Value::Object(Arc::new(Object::new(data, queue)))
@@ -201,7 +201,7 @@ pub(super) unsafe fn from_c(
     }))
 }
 
-pub(super) fn global(value: Option<Value>) -> Result<Value> {
+pub(super) fn refuse_unset(value: Option<Value>) -> Result<Value> {
     value.ok_or_else(|| error!(Argument, "value is unset, which only an override can be"))
 }
 
@@ -210,7 +210,7 @@ unsafe fn string_of(value: &keel_config_value) -> Result<&str> {
     unsafe { text(value.string, "value.string", MAX_SETTINGS_BYTES) }
 }
 
-pub(super) fn foreign(value: &Value) -> Option<&Foreign> {
+pub(super) fn object_of(value: &Value) -> Option<&Foreign> {
     match value {
         Value::Object(object) => Some(&object.downcast_ref::<Object>()?.foreign),
         _ => None,
