@@ -72,7 +72,7 @@ class Held:
         self.own_values: dict[Setting, object] = {}
         # The open entries that were made outside any coroutine, generator or greenlet. They hold
         # in every context of the thread, even in one that is older than they are.
-        self.thread_wide: list[Entry] = []
+        self.thread_wide: dict[Entry, None] = {}
         # The context's list of entries, if these are known to match it.
         self.is_right_for: tuple[Entry, ...] | None = ()
         # Asyncio is running a step, and will tell of its end.

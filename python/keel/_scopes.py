@@ -46,7 +46,7 @@ def begin(entry: Entry, caller: FrameType) -> None:
         entry.setting._generator_entries.add(entry)
         _by_generator.setdefault(generator, []).append(entry)
     elif not has_event_loop() and not is_in_greenlet():
-        entry.home.thread_wide.append(entry)
+        entry.home.thread_wide[entry] = None
     entry.token = _entries.set(_with(entry))
     # Another thread may be half way through importing it.
     if has_event_loop() and hasattr(sys.modules.get("asyncio"), "Handle"):
@@ -136,7 +136,8 @@ def as_postponed_body(function: Callable[..., object], *args: object) -> None:
 def in_force() -> list[Entry]:
     """The entries that hold for the caller, innermost last."""
     running = _of_running_generators()
-    entries = [it for it in _listed(_entries.get()) if it not in running and it.is_inherited()]
+    others = (it for it in _listed(_entries.get()) if it.is_inherited())
+    entries = [it for it in others if it.generator is None or it not in running]
     # A generator is inside the scopes of whoever resumed it, even those that were entered later.
     for own in running:
         inner = (at for at, it in enumerate(entries) if own in it.outer and it.generator is None)
@@ -150,7 +151,9 @@ def _innermost(setting: Setting) -> Entry | None:
 
 def _listed(entries: tuple[Entry, ...]) -> list[Entry]:
     """A context's `entries`, after the thread's that it lacks."""
-    lacking = [entry for entry in _thread.held.thread_wide if entry not in entries]
+    lacking = _thread.held.thread_wide.copy()
+    for entry in entries:
+        lacking.pop(entry, None)
     return [entry for entry in (*lacking, *entries) if entry.state is not State.VOID]
 
 
@@ -182,8 +185,7 @@ def _reset(entry: Entry) -> bool:
 def _retire(entry: Entry, state: State) -> None:
     entry.state, entry.value, entry.token = state, None, None
     entry.home.is_right_for = None
-    if entry in entry.home.thread_wide:
-        entry.home.thread_wide.remove(entry)
+    entry.home.thread_wide.pop(entry, None)
     if entry.generator is not None:
         entry.setting._generator_entries.discard(entry)
         if siblings := [it for it in _by_generator.pop(entry.generator, ()) if it is not entry]:
