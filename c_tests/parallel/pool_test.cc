@@ -535,6 +535,27 @@ CHILD_TEST(Jobs, CanBePolledEvenInAForkedChild) {
   EXPECT_FALSE(keel_job_is_finished(nullptr));
 }
 
+CHILD_TEST(Jobs, ARefusedWaitLeavesTheJobAsItWas) {
+  struct Shared {
+    std::atomic<keel_job*> job{nullptr};
+    std::atomic<bool> has_asked{false};
+  } shared;
+  const auto wait_for_itself = [](void* data) {
+    Shared& own = *static_cast<Shared*>(data);
+    Await([&] { return own.job != nullptr; });
+    EXPECT_FAILS(keel_job_wait(own.job), KEEL_ERROR_STATE, "work that it waits for");
+    EXPECT_FALSE(keel_job_is_finished(own.job));
+    own.has_asked = true;
+    return keel_fail("its outcome");
+  };
+  keel_job* job = nullptr;
+  ASSERT_OK(keel_job_submit(nullptr, wait_for_itself, &shared, &job));
+  shared.job = job;
+  Await([&] { return shared.has_asked.load(); });
+  EXPECT_FAILS(keel_job_wait(job), KEEL_ERROR_CALLBACK, "its outcome");
+  keel_job_free(job);
+}
+
 CHILD_TEST(Jobs, TakeTheirPoolAndLimitFromOptions) {
   const Pool pool = NewPool(5);
   const auto note = [](void* count) {

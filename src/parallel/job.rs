@@ -121,9 +121,18 @@ impl<T> Job<T> {
     /// has, the calling thread helps with the job's launches and loops. It fails in a forked child,
     /// which drops its parent's unfinished jobs.
     pub fn wait(self) -> Result<T> {
-        match self.0 {
-            Handle::Inline(job) => job.wait(),
-            Handle::Boxed(job) => job.wait().map(|result| *result),
+        self.wait_for_end()?;
+        Ok(match self.0 {
+            Handle::Inline(job) => job.into_result(),
+            Handle::Boxed(job) => *job.into_result(),
+        })
+    }
+
+    /// The part of [`wait`](Self::wait) that can fail. It leaves the result where it is.
+    pub(crate) fn wait_for_end(&self) -> Result<()> {
+        match &self.0 {
+            Handle::Inline(job) => job.wait_for_end(),
+            Handle::Boxed(job) => job.wait_for_end(),
         }
     }
 }
@@ -133,7 +142,7 @@ impl<T> Queued<T> {
         self.record.progress.is_finished() || self.record.generation != fork::generation()
     }
 
-    fn wait(self) -> Result<T> {
+    fn wait_for_end(&self) -> Result<()> {
         let record = &self.record;
         if !record.progress.is_finished() {
             if record.generation != fork::generation() {
@@ -158,8 +167,12 @@ impl<T> Queued<T> {
                 }
             }
         }
-        let result = exchange(&record.result, None).expect("a finished job has a result");
-        Ok(result.unwrap_or_else(|panic| resume_unwind(panic)))
+        Ok(())
+    }
+
+    fn into_result(self) -> T {
+        let result = exchange(&self.record.result, None).expect("a finished job has a result");
+        result.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }
 

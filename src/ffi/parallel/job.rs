@@ -85,22 +85,25 @@ unsafe fn submit<'a>(
 /// so it is safe to wait inside a task or another job. If the job failed, the result is
 /// `KEEL_ERROR_CALLBACK`, and `keel_last_task_failure` describes the failure with a task id of 0.
 ///
-/// You can call this once for each job, whatever the result, and you must still free the handle.
-/// The result is `KEEL_ERROR_STATE` for a second call, for a call from the job itself or from work
-/// that the job is waiting for, and in a forked child that dropped the job. Not concurrent.
+/// A job gives its outcome once, and you must still free the handle. The result is
+/// `KEEL_ERROR_STATE`, and nothing changes, if the outcome has been given, if the call comes from the
+/// job itself or from work that the job is waiting for, or if this is a forked child that dropped
+/// the job. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     guard_tasks(|| {
         // SAFETY: the caller's promise.
-        let job = unsafe { exclusive(job, "job") }?.0.take();
-        let job = job.ok_or_else(|| error!(State, "the job has already been waited for"))?;
+        let handle = unsafe { exclusive(job, "job") }?;
+        handle.0.as_ref().map_or(Ok(()), Job::wait_for_end)?;
+        let job = (handle.0.take())
+            .ok_or_else(|| error!(State, "the job has already been waited for"))?;
         job.wait()?
             .map_err(|error| LaunchError::Task { id: 0, error })
     })
 }
 
-/// Returns whether `keel_job_wait` would return at once. That is so if the job has ended, if
-/// `keel_job_wait` has already been called for it, or if this is a forked child that dropped it.
+/// Returns whether `keel_job_wait` would return at once. That is so if the job has ended, or if this
+/// is a forked child that dropped it.
 ///
 /// Unlike waiting, this never runs the job. So one job can poll another only in a pool of size 2 or
 /// more. Several threads may poll a job at once, but not while one is in `keel_job_wait` for it.
