@@ -238,7 +238,7 @@ TEST(Refusals, Definitions) {
   EXPECT_BAD(Define("a", Text("1")), "cannot be text");
   EXPECT_BAD(Define("a", Value(8)), "value.type is 8");
   EXPECT_BAD(Define("a", String("\xff")), "not UTF-8");
-  EXPECT_BAD(Define("a", Int(0), Options(4)), "unknown bits 0x4");
+  EXPECT_BAD(Define("a", Int(0), Options(8)), "unknown bits 0x8");
   EXPECT_BAD(Define("a", Int(0), With(&O::size, 0)), "options.size");
   EXPECT_BAD(Define("a", Int(0), With(&O::help, "\xff")), "options.help is not UTF-8");
   EXPECT_FAILS(Define("a", Int(0), With(&O::help, long_help.c_str())), KEEL_ERROR_LIMIT, "help");

@@ -91,6 +91,16 @@ TEST(Config, OptionsAreFoundListedAndSetFromText) {
   EXPECT_ERROR(keel::Config<int>::find("precision"), KEEL_ERROR_ARGUMENT, "another type");
 }
 
+TEST(Config, MarkedOptionsMakeTheCacheKey) {
+  keel::ConfigOptions<int> marked;
+  marked.in_cache_key = true;
+  const auto level = keel::Config<int>::option("level", 1, marked);
+  const auto verbosity = keel::Config<int>::option("verbosity", 1);
+  const auto scope = level.scope(2);
+  EXPECT_EQ(keel::AnyConfig::cache_key(), "level int 2\n");
+  EXPECT_ERROR(keel::Config<int>("plain", 1, marked), KEEL_ERROR_ARGUMENT, "registered option");
+}
+
 TEST(Config, NothingIsSilentlyCutOrMisread) {
   const keel::Config<uint8_t> small("small", 1);
   EXPECT_ERROR(small.set_global_text("256"), KEEL_ERROR_CALLBACK, "from 0 to 255, got 256");

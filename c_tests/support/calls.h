@@ -73,7 +73,7 @@ struct Option {
   Option() {
     keel_config_options options = {};
     options.size = sizeof options;
-    options.flags = KEEL_CONFIG_REGISTER;
+    options.flags = KEEL_CONFIG_REGISTER | KEEL_CONFIG_IN_CACHE_KEY;
     const keel_config_value old = Text("old");
     EXPECT_OK(keel_config_new("option", &old, &options, &cell));
   }
@@ -401,6 +401,8 @@ inline const std::vector<Use> kAll = {
        Make<keel_config>(hard, keel_config_free, keel_config_find, "OPTION");
      }},
     {"ConfigList", true, [](const Hardship& hard) { Option(), MakeText(hard, keel_config_list); }},
+    {"ConfigCacheKey", true,
+     [](const Hardship& hard) { Option(), MakeText(hard, keel_config_cache_key); }},
     {"ConfigGet", false,
      [](const Hardship& hard) {
        const Option option;

@@ -68,6 +68,11 @@ class AnyConfig {
     return names;
   }
 
+  // The calling thread's values of the options that are in_cache_key, as text that can be stored.
+  static std::string cache_key() {
+    return detail::take_text(detail::output_of<char*>(keel_config_cache_key));
+  }
+
   const char* name() const noexcept { return keel_config_name(handle()); }
   const char* help() const noexcept { return keel_config_help(handle()); }
 
@@ -107,6 +112,8 @@ struct ConfigOptions {
   // Checks each value before the cell stores it, and throws to refuse it. The call that gave the
   // value then throws an Error that includes the exception's message.
   std::function<void(const T&)> validator = {};
+  // Makes it part of AnyConfig::cache_key(). Only for option(), and not for an object.
+  bool in_cache_key = false;
 };
 
 // A handle to a cell that holds a T. T may be bool, an integer, a floating-point type, std::string
@@ -201,7 +208,7 @@ class Config : public AnyConfig {
 
     keel_config_options c_options{};
     c_options.size = sizeof c_options;
-    c_options.flags = flags;
+    c_options.flags = flags | (options.in_cache_key ? KEEL_CONFIG_IN_CACHE_KEY : 0);
     c_options.help = help.c_str();
     c_options.env = env.empty() ? nullptr : env.c_str();
     c_options.choices = choices.data();

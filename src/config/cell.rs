@@ -25,6 +25,9 @@ pub struct Definition<'a> {
     /// Makes the cell an option: its name is unique, and [`find_option`](super::find_option)
     /// finds it.
     pub register: bool,
+    /// Makes the option part of [`cache_key`](super::cache_key). It needs `register`, and a kind
+    /// other than an object.
+    pub in_cache_key: bool,
     /// What the setting means.
     pub help: &'a str,
     /// An environment variable that is read once, now, and replaces the initial value.
@@ -47,6 +50,7 @@ pub(super) struct Cell {
     name: CString,
     help: CString,
     domain: Domain,
+    pub(super) in_cache_key: bool,
     validator: Option<Validator>,
 }
 
@@ -71,10 +75,18 @@ impl Config {
     /// and `initial` applies.
     pub fn define(name: &str, initial: Value, definition: Definition<'_>) -> Result<Self> {
         let (kind, bits) = (initial.kind(), initial.to_bits());
+        if definition.in_cache_key && (kind == Kind::Object || !definition.register) {
+            let why = match kind {
+                Kind::Object => "an object has no stable form, so cannot be in the cache key",
+                _ => "only a registered option can be in the cache key",
+            };
+            return Err(about(name, &error!(Argument, "{why}")));
+        }
         let config = Self(Arc::new(Cell {
             name: c_string(name, "name", MAX_NAME_BYTES)?,
             help: c_string(definition.help, "help", MAX_SETTINGS_BYTES)?,
             domain: Domain::new(kind, definition.choices).map_err(|error| about(name, &error))?,
+            in_cache_key: definition.in_cache_key,
             validator: definition.validator,
             hot: CachePadded::new(Hot {
                 kind,

@@ -14,6 +14,7 @@
 //!
 //! Only registering an option takes a lock, and no callback runs under it.
 
+mod cache_key;
 mod cell;
 mod overrides;
 mod published;
@@ -22,6 +23,8 @@ mod scope;
 mod snapshot;
 mod value;
 
+pub use cache_key::cache_key;
+pub(crate) use cache_key::cache_key_lines;
 pub use cell::{Config, Definition, Validator};
 pub(crate) use overrides::with_overrides;
 pub(crate) use registry::option_lines;

@@ -120,6 +120,14 @@ pub(crate) fn option_lines() -> impl fmt::Display {
     })
 }
 
+/// Visits the options in alphabetical order, under no lock.
+pub(super) fn try_for_each(mut visit: impl FnMut(&Config) -> fmt::Result) -> fmt::Result {
+    let options = options().read(Options::clone);
+    (options.by_name.values())
+        .filter_map(|option| option.cell.upgrade())
+        .try_for_each(|cell| visit(&Config(cell)))
+}
+
 fn nearest<'a>(options: &'a Options, folded: &str) -> Option<&'a str> {
     options
         .live()

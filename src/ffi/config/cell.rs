@@ -45,6 +45,10 @@ pub const KEEL_CONFIG_REGISTER: u64 = 1;
 /// The flag covers only objects that you give through the handle from `keel_config_new`, including
 /// the initial value. A NULL object is never queued, and neither is one that has a `release`.
 pub const KEEL_CONFIG_QUEUE_RELEASES: u64 = 2;
+/// A flag that makes the option's value part of the text that `keel_config_cache_key` gives. It needs
+/// `KEEL_CONFIG_REGISTER` too. An object cell cannot have it, because an object has no form that is
+/// the same in another process.
+pub const KEEL_CONFIG_IN_CACHE_KEY: u64 = 4;
 
 /// Checks a value before a cell stores it. Return 0 to accept the value. Return non-zero to refuse
 /// it, and the call that gave the value fails with `KEEL_ERROR_CALLBACK`.
@@ -60,7 +64,8 @@ pub type keel_config_validator =
 pub struct keel_config_options {
     /// `sizeof(keel_config_options)`.
     pub size: usize,
-    /// Any of `KEEL_CONFIG_REGISTER` and `KEEL_CONFIG_QUEUE_RELEASES`, joined with `|`.
+    /// Any of `KEEL_CONFIG_REGISTER`, `KEEL_CONFIG_QUEUE_RELEASES` and `KEEL_CONFIG_IN_CACHE_KEY`,
+    /// joined with `|`.
     pub flags: u64,
     /// Text of at most 64 KiB that says what the setting means, or NULL.
     pub help: *const c_char,
@@ -102,7 +107,8 @@ pub unsafe extern "C" fn keel_config_new(
         let out = output(config, "config")?;
         let name = text(name, "name", MAX_NAME_BYTES)?;
         let options = sized_options(options, "options")?;
-        let unknown = options.flags & !(KEEL_CONFIG_REGISTER | KEEL_CONFIG_QUEUE_RELEASES);
+        let known = KEEL_CONFIG_REGISTER | KEEL_CONFIG_QUEUE_RELEASES | KEEL_CONFIG_IN_CACHE_KEY;
+        let unknown = options.flags & !known;
         if unknown != 0 {
             return Err(error!(
                 Argument,
@@ -115,6 +121,7 @@ pub unsafe extern "C" fn keel_config_new(
         let data = Arc::new(Object::new(data, None));
         let definition = Definition {
             register: options.flags & KEEL_CONFIG_REGISTER != 0,
+            in_cache_key: options.flags & KEEL_CONFIG_IN_CACHE_KEY != 0,
             help: optional_text(options.help, "options.help", MAX_SETTINGS_BYTES)?.unwrap_or(""),
             env: optional_text(options.env, "options.env", MAX_NAME_BYTES)?,
             choices: &choices,
@@ -169,6 +176,23 @@ pub unsafe extern "C" fn keel_config_list(names: *mut *mut c_char) -> keel_statu
         // SAFETY: the module's contract.
         let out = unsafe { output(names, "names") }?;
         out.write(long_text(config::option_lines())?);
+        Ok(())
+    })
+}
+
+/// Gives text that stands for the settings in force, to use as part of a compile cache's key. Free
+/// it with `keel_text_free`. It has a line for each option that was made with
+/// `KEEL_CONFIG_IN_CACHE_KEY`, in alphabetical order, with the value that the calling thread reads.
+///
+/// Two keys are the same text exactly when their options have the same names, types and bits. That
+/// holds between processes and between releases. If another thread changes options meanwhile, the
+/// key may have some of its changes and not others.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn keel_config_cache_key(key: *mut *mut c_char) -> keel_status {
+    guard_allocating(|| {
+        // SAFETY: the module's contract.
+        let out = unsafe { output(key, "key") }?;
+        out.write(long_text(config::cache_key_lines())?);
         Ok(())
     })
 }
