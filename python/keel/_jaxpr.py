@@ -1,24 +1,21 @@
 """Walks jaxprs into graphs. Whatever it does not understand can only make two of them unequal."""
 
 import dataclasses
+import hashlib
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import jax
-import numpy as np
 from jax.extend.core import Literal
 
+from keel._forms import Form, form_of, no_stable_form
+from keel._jax_objects import bits_of, is_jaxpr, is_own, stable_name
+from keel._jax_params import params_of
+from keel._native import Error, Status
+from keel._objects import package_of
 from keel.graph import Access, Builder, Effect, Graph
 
-# Parameters that cannot change what an equation computes, and are new or different at each trace.
-_IGNORED_PARAMS = {
-    "custom_jvp_call": {"jvp_jaxpr_fun"},
-    "custom_vjp_call": {"bwd", "fwd_jaxpr_thunk", "out_trees"},
-    "custom_vmap_call": {"rule"},
-    "jit": {"name"},
-    "reduce": {"computation"},
-}
 # JAX's effect classes are private, so they are known by name. These only say that a mesh axis or a
 # local ref is used somewhere.
 _HARMLESS_EFFECTS = {"InternalMutableArrayEffect", "NamedAxisEffect"}
@@ -32,17 +29,23 @@ _Accesses = dict[int | None, Access]
 
 def export_pair(a: Any, b: Any) -> tuple[Graph, Graph]:
     """Graphs that compare with each other, but not with those from another call."""
-    for name, jaxpr in (("a", a), ("b", b)):
-        if not _is_jaxpr(jaxpr):
-            raise TypeError(
-                f"{name} is a {type(jaxpr).__name__}, not a jaxpr; use jax.make_jaxpr(f)(*args)"
-            )
+    _check_jaxpr("a", a)
+    _check_jaxpr("b", b)
     exporter = _Exporter()
     return exporter.region(a).graph, exporter.region(b).graph
 
 
-def _is_jaxpr(value: object) -> bool:
-    return hasattr(value, "eqns") and hasattr(value, "outvars")
+def export_stable(jaxpr: Any) -> Graph:
+    """A graph that is the same in every process with this version of JAX, or else an `Error`."""
+    _check_jaxpr("the argument", jaxpr)
+    return _StableExporter().region(jaxpr).graph
+
+
+def _check_jaxpr(name: str, value: object) -> None:
+    if not is_jaxpr(value):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, not a jaxpr; use jax.make_jaxpr(f)(*args)"
+        )
 
 
 def _is_ref(atom: Any) -> bool:
@@ -54,41 +57,17 @@ def _note(accesses: _Accesses, resource: int | None, access: Access) -> None:
         accesses[resource] = access
 
 
-def _bits(value: Any, aval: Any) -> bytes | None:
-    """An array's contents; None for a ref, a tracer, or anything else that cannot be read here."""
-    if isinstance(value, jax.core.Tracer) or not isinstance(aval, jax.core.ShapedArray):
-        return None
-    if not getattr(value, "is_fully_addressable", True):
-        return None
-    if jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key):
-        with jax.ensure_compile_time_eval():
-            return np.asarray(jax.random.key_data(value)).tobytes()
-    if jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended):
-        return None
-    return np.asarray(value, aval.dtype).tobytes()
-
-
 class _Names:
-    """Readable names for objects, the same only for those that are equal."""
+    """Readable names, the same only for the same key."""
 
-    def __init__(self, show: Callable[[Any], str]) -> None:
-        self._show = show
+    def __init__(self) -> None:
         # Each object is kept, so that no other can take its `id`.
         self._known: dict[Hashable, tuple[str, object]] = {}
         self._uses: Counter[str] = Counter()
 
-    def __call__(self, value: object) -> str:
-        try:
-            return self._name((type(value), value), value)
-        except TypeError:
-            return self.by_identity(value)
-
-    def by_identity(self, value: object) -> str:
-        return self._name(id(value), value)
-
-    def _name(self, key: Hashable, value: object) -> str:
+    def __call__(self, key: Hashable, label: str, value: object) -> str:
         if (known := self._known.get(key)) is None:
-            name = self._show(value).replace("#", "")
+            name = label.replace("#", "")
             self._uses[name] += 1
             if self._uses[name] > 1:
                 name += f"#{self._uses[name]}"
@@ -108,47 +87,76 @@ class _Exporter:
     """What the jaxprs of one comparison share."""
 
     def __init__(self) -> None:
-        self.op_name = _Names(lambda primitive: primitive.name)
-        self.type_name = _Names(str)
-        self.extern_name = _Names(lambda value: type(value).__name__).by_identity
-        self._opaque = _Names(lambda value: repr(value).replace("<", "(").replace(">", ")"))
+        self._op_names, self._type_names, self._extern_names = _Names(), _Names(), _Names()
         self._regions: dict[int, tuple[_Region, object]] = {}
+        self._types: dict[int, tuple[str, object]] = {}
+        self._texts: dict[int, str] = {}
+        self._kept: list[tuple[object, Form]] = []
 
     def region(self, jaxpr: Any) -> _Region:
         if id(jaxpr) not in self._regions:
             self._regions[id(jaxpr)] = _Walk(self).over(jaxpr), jaxpr
         return self._regions[id(jaxpr)][0]
 
-    def describe(self, value: Any, regions: list[_Region]) -> str:
-        """Text that only an equal parameter has. Any jaxprs in it are added to `regions`."""
-        kind = type(value)
-        if value is None or kind in (bool, int, str, bytes):
-            return repr(value)
-        if _is_jaxpr(value):
-            regions.append(self.region(value))
-            return f"region {len(regions) - 1}"
-        # `==` would take 0.0 for -0.0, and no NaN for itself.
-        if isinstance(value, float | complex | np.inexact):
-            return f"{value!r}:{np.asarray(value).tobytes().hex()}"
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            return f"array({value.dtype}, {value.shape}, {value.tobytes().hex()})"
-        if isinstance(value, jax.Array) and (bits := _bits(value, jax.typeof(value))) is not None:
-            return f"array({self.type_name(jax.typeof(value))}, {bits.hex()})"
+    def op_name(self, primitive: Any) -> str:
+        return self._op_names(id(primitive), primitive.name, primitive)
 
-        if isinstance(value, tuple | list):
-            parts = [self.describe(item, regions) for item in value]
-        elif isinstance(value, set | frozenset):
-            parts = sorted(self.describe(item, regions) for item in value)
-        elif kind is dict:
-            keys = sorted((self.describe(key, regions), key) for key in value)
-            parts = [f"{text}: {self.describe(value[key], regions)}" for text, key in keys]
-        elif dataclasses.is_dataclass(kind) and value.__dataclass_params__.eq:
-            names = [field.name for field in dataclasses.fields(value) if field.compare]
-            parts = [f"{name}={self.describe(getattr(value, name), regions)}" for name in names]
-        else:
-            return f"<{self._opaque(value)}>"
-        prefix = "" if kind is tuple else f"<{self._opaque(kind)}>"
-        return f"{prefix}({', '.join(parts)})"
+    def extern_name(self, value: object, aval: Any) -> str:
+        return self._extern_names(id(value), type(value).__name__, value)
+
+    def type_name(self, aval: Any) -> str:
+        if id(aval) not in self._types:
+            self._types[id(aval)] = self._name_type(aval), aval
+        return self._types[id(aval)][0]
+
+    def describe(self, value: object, jaxprs: list[Any], subject: str) -> str:
+        """Text that only an equal parameter has. Any jaxprs in it are added to `jaxprs`."""
+        if (text := self._texts.get(id(value))) is None:
+            count = len(jaxprs)
+            text = self._form(value, jaxprs, subject).text
+            if len(jaxprs) == count:
+                self._texts[id(value)] = text
+        return text
+
+    def _name_type(self, aval: Any) -> str:
+        # A type's own text leaves much out, such as which generator a key is for.
+        return self._type_names(self._form(aval, None, "a type").text, str(aval), aval)
+
+    def _form(self, value: object, jaxprs: list[Any] | None, subject: str) -> Form:
+        form = form_of(value, jaxprs)
+        self._kept.append((value, form))
+        return form
+
+
+class _StableExporter(_Exporter):
+    """Uses no address, and no name that depends on what it has met before."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ops: dict[object, str] = {}
+
+    def op_name(self, primitive: Any) -> str:
+        if primitive not in self._ops:
+            if not is_own(primitive):
+                why = "it is not JAX's own, so its name does not say what it computes"
+                message = f"the primitive {primitive.name!r} has no stable form: {why}"
+                raise Error(Status.UNSUPPORTED, message)
+            self._ops[primitive] = stable_name(primitive)
+        return self._ops[primitive]
+
+    def extern_name(self, value: object, aval: Any) -> str:
+        part = f"a {type(value).__name__}, which is known only by its identity"
+        raise no_stable_form(f"the captured constant of type {aval}", part)
+
+    def _name_type(self, aval: Any) -> str:
+        text = self._form(aval, None, f"the type {aval}").text
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def _form(self, value: object, jaxprs: list[Any] | None, subject: str) -> Form:
+        form = super()._form(value, jaxprs, subject)
+        if form.unstable is not None:
+            raise no_stable_form(subject, form.unstable)
+        return form
 
 
 class _Walk:
@@ -188,8 +196,8 @@ class _Walk:
 
     def _add_constant(self, value: object, aval: Any) -> int:
         type_name = self._exporter.type_name(aval)
-        if (bits := _bits(value, aval)) is None:
-            return self._add_extern(self._exporter.extern_name(value), type_name)
+        if (bits := bits_of(value, aval)) is None:
+            return self._add_extern(self._exporter.extern_name(value, aval), type_name)
         return self._builder.add_constant(type_name, bits)
 
     def _add_extern(self, name: str, type_name: str) -> int:
@@ -199,14 +207,14 @@ class _Walk:
 
     def _add_equation(self, eqn: Any) -> None:
         exporter = self._exporter
-        regions: list[_Region] = []
-        ignored = _IGNORED_PARAMS.get(eqn.primitive.name, ())
-        attributes = {
-            name: exporter.describe(value, regions)
-            for name, value in sorted(eqn.params.items())
-            if name not in ignored
-        }
-        attributes["equation context"] = exporter.describe(eqn.ctx, regions)
+        op, label = exporter.op_name(eqn.primitive), eqn.primitive.name
+        jaxprs: list[Any] = []
+        attributes = {"equation context": exporter.describe(eqn.ctx, jaxprs, f"{label}'s context")}
+        for name, param in params_of(eqn):
+            text = exporter.describe(param, jaxprs, f"parameter {name!r} of {label}")
+            # Quoted, no name can be taken for the context's.
+            attributes[name if name.isidentifier() else ascii(name)] = text
+        regions = [exporter.region(jaxpr) for jaxpr in jaxprs]
 
         operands = [self._value(atom) for atom in eqn.invars]
         refs = {value for atom, value in zip(eqn.invars, operands, strict=True) if _is_ref(atom)}
@@ -227,7 +235,7 @@ class _Walk:
         effects = [Effect(access, positions.get(on)) for on, access in accesses.items()]
         made_refs = [at for at, var in enumerate(eqn.outvars) if _is_ref(var)]
         results = self._builder.add_node(
-            exporter.op_name(eqn.primitive),
+            op,
             operands,
             [exporter.type_name(var.aval) for var in eqn.outvars],
             attributes=attributes,
@@ -241,7 +249,8 @@ class _Walk:
     def _declared_accesses(self, eqn: Any, refs: set[int]) -> _Accesses:
         accesses: _Accesses = {}
         for effect in eqn.effects:
-            if (kind := type(effect).__name__) not in _HARMLESS_EFFECTS:
+            kind = type(effect).__name__ if package_of(type(effect)) == "jax" else None
+            if kind not in _HARMLESS_EFFECTS:
                 value = self._values.get(getattr(effect, "input", None))
                 access = Access.READ if kind in _READING_EFFECTS else Access.WRITE
                 _note(accesses, value if value in refs else None, access)

@@ -1,15 +1,25 @@
-"""Compares jaxprs, and adjusts trees of Pallas block specs. It needs the `jax` extra."""
+"""Compares and fingerprints jaxprs, and adjusts Pallas block specs. It needs the `jax` extra."""
 
 import dataclasses
+import hashlib
 from collections.abc import Iterable
 from typing import Any
 
 import jax
+import jaxlib.version
 from jax.experimental import pallas
 
-from keel._jaxpr import export_pair
+from keel._jaxpr import export_pair, export_stable
 
-__all__ = ["block_spec_with_prefetch", "compare_jaxprs", "explain_jaxprs", "filter_no_block_specs"]
+__all__ = [
+    "block_spec_with_prefetch",
+    "compare_jaxprs",
+    "explain_jaxprs",
+    "filter_no_block_specs",
+    "fingerprint",
+]
+
+_ENCODING = "keel-jaxpr-1"
 
 
 def compare_jaxprs(a: Any, b: Any) -> bool:
@@ -22,6 +32,16 @@ def explain_jaxprs(a: Any, b: Any) -> str | None:
     """Where two jaxprs part and what differs there; None if `compare_jaxprs` finds them equal."""
     graph_a, graph_b = export_pair(a, b)
     return graph_a.explain(graph_b)
+
+
+def fingerprint(jaxpr: Any) -> bytes:
+    """16 bytes that equal jaxprs share in every process that has the same version of JAX.
+
+    Raises `keel.Error` with the name of a parameter, primitive or constant that has no stable form.
+    """
+    graph = export_stable(jaxpr)
+    header = f"{_ENCODING}\n{jax.__version__}\n{jaxlib.version.__version__}\n"
+    return hashlib.sha256(header.encode() + graph.fingerprint()).digest()[:16]
 
 
 def filter_no_block_specs(values: Any, specs: Any) -> tuple[Any, Any]:

@@ -1,0 +1,226 @@
+"""The exact form of values, which jaxprs' parameters and settings share."""
+
+import array
+import collections
+import dataclasses
+import datetime
+import decimal
+import enum
+import fractions
+import functools
+import itertools
+import pathlib
+import re
+import struct
+import types
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from keel._forms import form_of
+
+Point = collections.namedtuple("Point", "x")
+Size = collections.namedtuple("Size", "x")
+Level = enum.IntEnum("Level", ["ONE", "TWO"])
+Other = enum.IntEnum("Other", ["ONE"])
+Bits = enum.Flag("Bits", ["A", "B"])
+
+
+class Tagged:
+    """Comes first among the bases of a built-in's subclass, and hides what it holds."""
+
+    def tag(self, tag):
+        self.hidden = tag
+        return self
+
+    def __repr__(self):
+        return "1"
+
+    def __iter__(self):
+        return iter(())
+
+
+class Int(Tagged, int): ...
+
+
+class Text(Tagged, str): ...
+
+
+class Row(Tagged, tuple): ...
+
+
+class Table(Tagged, dict): ...
+
+
+class Ordered(collections.OrderedDict): ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    shown: object
+    hidden: object = dataclasses.field(default=None, compare=False, repr=False)
+
+    @functools.cached_property
+    def derived(self):
+        return object()
+
+
+class Lenient:
+    __slots__ = ("__held",)
+
+    def __init__(self, held):
+        self.__held = held
+
+    def __eq__(self, other):
+        return True
+
+    def __getstate__(self):
+        return None
+
+
+class Hashed(Lenient):
+    def __init__(self, held):
+        self._hash = hash(held)
+
+
+@dataclasses.dataclass
+class Recorder:
+    seen: list
+
+    def __call__(self, x):
+        self.seen.append(x)
+
+
+def nan(payload):
+    return struct.unpack(">d", struct.pack(">Q", 0x7FF8 << 48 | payload))[0]
+
+
+def cycle(item):
+    made = [item]
+    made.append(made)
+    return made
+
+
+def lookalikes():
+    """Values that all differ, though many are `==` or print alike."""
+    yield from (None, ..., 0, False, 0.0, -0.0, 0j, -0j, 1, True, 1.0, nan(0), nan(1), 10**5000)
+    yield from ("1", b"1", bytearray(b"1"), "None", "\\xe9", "é", "\ud800", "a', 'b", ("a", "b"))
+    yield from ((), [], {}, set(), frozenset(), range(0), range(1, 1), slice(1), slice(1.0))
+    yield from (Level.ONE, Level.TWO, Other.ONE, Bits.A, Bits.A | Bits.B, int, np.int32, np, re)
+    yield from (Int(1), Int(2), Int(1).tag(1), Text("1"), Text("2"), Text("1").tag(1))
+    yield from ({"a": 1, "b": 2}, {"b": 2, "a": 1}, cycle(1), cycle(2))
+    yield from (decimal.Decimal("1"), decimal.Decimal("1.0"), fractions.Fraction(1))
+    yield from (pathlib.PurePosixPath("a"), re.compile("a"), re.compile("a", re.I))
+    yield from (datetime.time(1), datetime.time(1, fold=1), array.array("b"), array.array("i"))
+    numbers = np.bool_, np.int8, np.uint8, np.float32, np.float64, ml_dtypes.bfloat16
+    for kind in (*numbers, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, ml_dtypes.int4):
+        yield from (np.dtype(kind), kind(0), kind(1), np.zeros((), kind), np.zeros(1, kind))
+    yield from (np.zeros(1, ">f4"), np.zeros((1, 1)), -np.zeros(1), np.zeros(1, [("a", "f4")]))
+    yield from (np.zeros(1, [("b", "f4")]), np.datetime64(1, "s"), np.datetime64(1, "ms"))
+    yield from (np.ma.array([1], mask=[True]), np.ma.array([1], mask=[False]))
+    for v in (1, 1.0, True, 0.0, -0.0):
+        yield from ((v,), [v], {v}, {v: None}, {"k": v}, Point(v), Size(v), Row([v]), Table(k=v))
+        yield from (Options(v), Options(None, v), Lenient(v), Row().tag(v), np.array([v], object))
+        yield from (types.MappingProxyType({"k": v}), types.SimpleNamespace(k=v), Ordered(k=v))
+        yield from (collections.deque([v]), collections.UserDict(k=v), collections.Counter(k=v))
+
+
+def test_only_the_same_value_has_the_same_form():
+    first, second = ([form_of(value) for value in lookalikes()] for _ in range(2))
+    assert [form.text for form in first] == [form.text for form in second]
+    counts = collections.Counter(form.text for form in first)
+    assert [text for text, count in counts.items() if count > 1] == []
+    assert [form.unstable for form in first if form.unstable] == []
+
+
+def test_caches_and_the_order_of_a_set_do_not_count():
+    options, path = Options(1), pathlib.PurePosixPath("a/b")
+    before = form_of((options, path)).text
+    _ = options.derived, hash(path), str(path)
+    assert form_of((options, path)).text == before
+    assert [*{0, 8}] != [*{8, 0}] and form_of({0, 8}).text == form_of({8, 0}).text
+
+
+def closing_over(value):
+    return lambda: value
+
+
+def defaulting_to(value):
+    return lambda value=value: value
+
+
+def counting(count):
+    def step():
+        nonlocal count
+        count += 1
+
+    return step
+
+
+def with_setter(value):
+    def assign(new):
+        nonlocal value
+        value = new
+
+    return (lambda: value), assign
+
+
+HOLDERS = {
+    "closure": closing_over,
+    "default": defaulting_to,
+    "partial": lambda value: functools.partial(print, value),
+    "keyword": lambda value: functools.partial(print, end=value),
+    "method": lambda value: types.MethodType(print, (value,)),
+    "callable": Recorder,
+}
+
+
+def alike(a, b):
+    return form_of(a).text == form_of(b).text
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+def test_callables_are_alike_only_if_nothing_can_tell_them_apart(hold):
+    for a, b in itertools.combinations([1, 1.0, True, 0.0, -0.0], 2):
+        assert not alike(hold(a), hold(b))
+    for make in (list, dict, set, bytearray, lambda: np.zeros(1), lambda: (Options([]),)):
+        assert not alike(hold(make()), hold(make()))
+    # A callable object that can change is known by its identity.
+    shared = []
+    assert alike(hold((1.5, shared)), hold((1.5, shared))) is (hold is not Recorder)
+    assert form_of(hold(1)).unstable
+
+
+def test_a_variable_that_can_still_be_assigned_is_not_a_value():
+    assert not alike(counting(0), counting(0))
+    (a, _set_a), (b, _set_b) = with_setter(0), with_setter(0)
+    assert not alike(a, b) and alike(a, a)
+
+
+def test_functions_differ_by_code_globals_and_attributes():
+    assert not alike(lambda: 1, lambda: 1.0)
+    code = closing_over.__code__
+    assert not alike(types.FunctionType(code, {}), types.FunctionType(code, {}))
+    a, b = closing_over(1), closing_over(1)
+    a.calls = b.calls = 0
+    assert not alike(a, b)
+    one, other = [], []
+    assert alike(one.append, one.append) and not alike(one.append, other.append)
+
+
+def test_what_another_process_would_not_know_is_named():
+    class Token:
+        def __eq__(self, other):
+            return self is other
+
+    assert not alike(Token(), Token())
+    local = dataclasses.make_dataclass("Local", ["x"])
+    for value, part in [
+        ([object()], "an object of type object"),
+        ({"k": closing_over}, "the Python function closing_over"),
+        (local(1), "cannot be imported by its name"),
+        (Hashed("a"), "the hash '_hash' of a Hashed"),
+        (np.longdouble(1), "padding"),
+    ]:
+        assert part in form_of(value).unstable
