@@ -13,6 +13,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Final, Generic, ParamSpec, TypeVar
 
+from keel._cache_key import CacheKey as CacheKey
+from keel._cache_key import cache_key as cache_key
+from keel._cache_key import mark
 from keel._entries import Setting
 from keel._native import c_text, check, ffi, lib, output_of, owned
 from keel._pickling import refusing, second_reference
@@ -55,7 +58,8 @@ class Config(Setting, Generic[_T]):
     )
     __copy__ = second_reference
 
-    def __init__(self, name: str, value: _T) -> None:
+    def __init__(self, name: str, value: _T, *, in_cache_key: bool = False) -> None:
+        """With `in_cache_key`, its name and value are part of `cache_key()` while it lives."""
         Setting.__init__(self)
         self._name = name
         self._objects: dict[Any, _T] = {}
@@ -66,6 +70,8 @@ class Config(Setting, Generic[_T]):
         cell = output_of("keel_config *", lib.keel_config_new, *inputs)
         self._cell = owned(cell, lib.keel_config_free)
         _watch(self)
+        if in_cache_key:
+            mark(self)
 
     @property
     def name(self) -> str:
