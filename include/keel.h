@@ -1127,6 +1127,11 @@ typedef struct keel_config keel_config;
 // the initial value. A NULL object is never queued, and neither is one that has a `release`.
 #define KEEL_CONFIG_QUEUE_RELEASES 2
 
+// A flag that makes the option's value part of the text that `keel_config_cache_key` gives. It needs
+// `KEEL_CONFIG_REGISTER` too. An object cell cannot have it, because an object has no form that is
+// the same in another process.
+#define KEEL_CONFIG_IN_CACHE_KEY 4
+
 // Checks a value before a cell stores it. Return 0 to accept the value. Return non-zero to refuse
 // it, and the call that gave the value fails with `KEEL_ERROR_CALLBACK`.
 //
@@ -1139,7 +1144,8 @@ typedef int (*keel_config_validator)(const struct keel_config_value *value, void
 typedef struct keel_config_options {
   // `sizeof(keel_config_options)`.
   size_t size;
-  // Any of `KEEL_CONFIG_REGISTER` and `KEEL_CONFIG_QUEUE_RELEASES`, joined with `|`.
+  // Any of `KEEL_CONFIG_REGISTER`, `KEEL_CONFIG_QUEUE_RELEASES` and `KEEL_CONFIG_IN_CACHE_KEY`,
+  // joined with `|`.
   uint64_t flags;
   // Text of at most 64 KiB that says what the setting means, or NULL.
   const char *help;
@@ -1188,6 +1194,15 @@ keel_status keel_config_find(const char *name, struct keel_config **config);
 // Gives the names of all options in alphabetical order, each followed by a newline. Free the text
 // with `keel_text_free`.
 keel_status keel_config_list(char **names);
+
+// Gives text that stands for the settings in force, to use as part of a compile cache's key. Free
+// it with `keel_text_free`. It has a line for each option that was made with
+// `KEEL_CONFIG_IN_CACHE_KEY`, in alphabetical order, with the value that the calling thread reads.
+//
+// Two keys are the same text exactly when their options have the same names, types and bits. That
+// holds between processes and between releases. If another thread changes options meanwhile, the
+// key may have some of its changes and not others.
+keel_status keel_config_cache_key(char **key);
 
 // Returns the cell's name, which is valid until you free the handle.
 const char *keel_config_name(const struct keel_config *config);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::cell::Config;
-use super::registry;
+use super::registry::for_each_option;
 use super::value::Value;
 
 /// The calling thread's effective value of each option that is
@@ -15,16 +15,14 @@ pub fn cache_key() -> String {
 
 /// [`cache_key`], for a writer that can run out of memory.
 pub(crate) fn cache_key_lines() -> impl fmt::Display {
-    fmt::from_fn(|f| {
-        registry::try_for_each(|option| match option.0.in_cache_key {
-            true => write_line(f, option),
-            false => Ok(()),
-        })
-    })
+    for_each_option(write_line)
 }
 
 /// A name has no white space and an escaped value no newline, so lines cannot run together.
 fn write_line(f: &mut fmt::Formatter<'_>, option: &Config) -> fmt::Result {
+    if !option.0.in_cache_key {
+        return Ok(());
+    }
     write!(f, "{} ", option.name().to_string_lossy())?;
     match option.get() {
         Value::Bool(value) => writeln!(f, "bool {value}"),

@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
 
+use super::overrides;
 use super::published::Published;
-use super::scope::{Scope, Undo};
 use super::snapshot::{Key, Override};
 use super::value::{Domain, Kind, Value, c_string};
-use super::{overrides, registry};
 use crate::error::{Error, Result, error};
 use crate::sys::{self, memory};
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES, env_value, unquote};
@@ -68,12 +67,14 @@ struct Hot {
 impl Config {
     /// A plain cell whose kind is that of `initial`. The name is only a label.
     pub fn new(name: &str, initial: Value) -> Result<Self> {
-        Self::define(name, initial, Definition::default())
+        Self::unregistered(name, initial, Definition::default())
     }
 
-    /// [`new`](Self::new) with more to say. A bad value in the environment gets one line on stderr,
-    /// and `initial` applies.
-    pub fn define(name: &str, initial: Value, definition: Definition<'_>) -> Result<Self> {
+    pub(super) fn unregistered(
+        name: &str,
+        initial: Value,
+        definition: Definition<'_>,
+    ) -> Result<Self> {
         let (kind, bits) = (initial.kind(), initial.to_bits());
         if definition.in_cache_key && (kind == Kind::Object || !definition.register) {
             let why = match kind {
@@ -99,9 +100,6 @@ impl Config {
         config.validate(&initial)?;
         if let Some(variable) = definition.env {
             config.read_environment(variable)?;
-        }
-        if definition.register {
-            registry::register(name, &config)?;
         }
         Ok(config)
     }
@@ -185,13 +183,6 @@ impl Config {
         Ok(previous)
     }
 
-    /// [`swap_local`](Self::swap_local) until the scope is dropped. The validator does not see the
-    /// previous override again, so that cannot fail.
-    pub fn scope(&self, value: Option<Value>) -> Result<Scope> {
-        let previous = self.swap_local(value)?;
-        Ok(Scope::new(Undo::One(self.clone(), previous)))
-    }
-
     /// Reads a value of this cell's kind from text, which may be padded or quoted.
     pub fn parse(&self, text: &str) -> Result<Value> {
         self.named(self.0.domain.parse(unquote(text)))
@@ -219,7 +210,7 @@ impl Config {
             hot.ever_overridden.store(true, Ordering::Relaxed);
         }
         let new = value.map(|value| Override {
-            cell: Arc::downgrade(&self.0),
+            cell: Arc::downgrade(&self.0) as _,
             value,
         });
         overrides::set(hot.key, new);

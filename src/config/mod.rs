@@ -27,7 +27,7 @@ pub use cache_key::cache_key;
 pub(crate) use cache_key::cache_key_lines;
 pub use cell::{Config, Definition, Validator};
 pub(crate) use overrides::with_overrides;
-pub(crate) use registry::option_lines;
+pub(crate) use registry::for_each_option;
 pub use registry::{find_option, option_names};
 pub use scope::{Overrides, Scope};
 pub(crate) use snapshot::Snapshot;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::snapshot::{Key, Override, Snapshot};
+use super::value::Value;
 use crate::ambient::Ambient;
 use crate::sys::ExitHook;
 
@@ -30,7 +31,7 @@ pub(super) fn bits_or(key: Key, global: &AtomicU64) -> u64 {
 }
 
 /// The calling thread's override of any cell.
-pub(super) fn value(key: Key) -> Option<super::Value> {
+pub(super) fn value(key: Key) -> Option<Value> {
     // SAFETY: nothing replaces the snapshot before this returns; a value's clone runs no callback.
     let snapshot = unsafe { with_overrides(Ambient::as_ptr).as_ref() }?;
     snapshot.value(key)

@@ -6,8 +6,9 @@ use std::sync::{Arc, Weak};
 use once_cell::race::OnceBox;
 use rpds::RedBlackTreeMapSync;
 
-use super::cell::{Cell, Config};
+use super::cell::{Cell, Config, Definition};
 use super::published::Published;
+use super::value::Value;
 use crate::error::{Result, error};
 use crate::sys::{WriterLock, memory};
 use crate::text::unquote;
@@ -66,7 +67,20 @@ fn fold(name: &str) -> String {
     name.to_lowercase().replace('-', "_")
 }
 
-pub(super) fn register(name: &str, config: &Config) -> Result<()> {
+impl Config {
+    /// Makes a cell with all that `definition` gives it. A bad value in the environment gets one
+    /// line on stderr, and `initial` applies.
+    pub fn define(name: &str, initial: Value, definition: Definition<'_>) -> Result<Self> {
+        let is_option = definition.register;
+        let config = Self::unregistered(name, initial, definition)?;
+        if is_option {
+            register(name, &config)?;
+        }
+        Ok(config)
+    }
+}
+
+fn register(name: &str, config: &Config) -> Result<()> {
     if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c == '"' || c == '\'') {
         return Err(error!(
             Argument,
@@ -110,22 +124,17 @@ pub fn option_names() -> Vec<String> {
     options().read(|options| options.live().map(name).collect())
 }
 
-/// [`option_names`], one to a line, without a copy of each.
-pub(crate) fn option_lines() -> impl fmt::Display {
+/// The text that `write` gives for each option in alphabetical order. It is made as it is written
+/// out, so that the writer can run out of memory, and no lock is held meanwhile.
+pub(crate) fn for_each_option(
+    write: fn(&mut fmt::Formatter<'_>, &Config) -> fmt::Result,
+) -> impl fmt::Display {
     let options = options().read(Options::clone);
     fmt::from_fn(move |f| {
-        options
-            .live()
-            .try_for_each(|(_, option)| writeln!(f, "{}", option.name))
+        (options.by_name.values())
+            .filter_map(|option| option.cell.upgrade())
+            .try_for_each(|cell| write(f, &Config(cell)))
     })
-}
-
-/// Visits the options in alphabetical order, under no lock.
-pub(super) fn try_for_each(mut visit: impl FnMut(&Config) -> fmt::Result) -> fmt::Result {
-    let options = options().read(Options::clone);
-    (options.by_name.values())
-        .filter_map(|option| option.cell.upgrade())
-        .try_for_each(|cell| visit(&Config(cell)))
 }
 
 fn nearest<'a>(options: &'a Options, folded: &str) -> Option<&'a str> {

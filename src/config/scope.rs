@@ -4,9 +4,12 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::cell::Config;
 use super::overrides::{install, with_overrides};
-use super::{Config, Snapshot, Value};
+use super::snapshot::Snapshot;
+use super::value::Value;
 use crate::ambient::Ambient;
+use crate::error::Result;
 
 /// All of a thread's overrides at one moment, to be applied on any thread.
 #[derive(Clone, Default)]
@@ -31,13 +34,22 @@ pub struct Scope {
     undo: Undo,
 }
 
-pub(super) enum Undo {
+enum Undo {
     One(Config, Option<Value>),
     All(Option<Arc<Snapshot>>),
 }
 
+impl Config {
+    /// [`swap_local`](Self::swap_local) until the scope is dropped. The validator does not see the
+    /// previous override again, so that cannot fail.
+    pub fn scope(&self, value: Option<Value>) -> Result<Scope> {
+        let previous = self.swap_local(value)?;
+        Ok(Scope::new(Undo::One(self.clone(), previous)))
+    }
+}
+
 impl Scope {
-    pub(super) fn new(undo: Undo) -> Self {
+    fn new(undo: Undo) -> Self {
         let thread = thread_serial();
         Self { thread, undo }
     }

@@ -4,7 +4,6 @@ use std::hint::{cold_path, select_unpredictable};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use super::cell::Cell;
 use super::value::Value;
 
 /// Identifies a cell. No key is used twice, so a new cell never sees a freed cell's overrides.
@@ -21,7 +20,8 @@ impl Key {
 }
 
 pub(super) struct Override {
-    pub(super) cell: Weak<Cell>,
+    /// It tells only whether the cell is still alive.
+    pub(super) cell: Weak<dyn Send + Sync>,
     pub(super) value: Value,
 }
 

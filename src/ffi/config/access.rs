@@ -11,8 +11,8 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use super::cell::keel_config;
-use super::value::{keel_config_value, object_of, refuse_unset, store_from_c, to_c};
+use super::cell::{keel_config, store_from_c};
+use super::value::{keel_config_value, object_of, refuse_unset, to_c};
 use crate::config::{Config, Value};
 use crate::ffi::convert::{output, owned_text, reference};
 use crate::ffi::foreign::Foreign;

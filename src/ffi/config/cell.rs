@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use super::object::{Object, ReleaseQueue};
 use super::value::{
-    KEEL_CONFIG_TYPE_UNSET, from_c, keel_config_type, keel_config_value, keel_config_value_clear,
-    refuse_unset, store_and_adopt, to_c, type_of,
+    KEEL_CONFIG_TYPE_TEXT, KEEL_CONFIG_TYPE_UNSET, from_c, keel_config_type, keel_config_value,
+    keel_config_value_clear, refuse_unset, store_and_adopt, string_of, to_c, type_of,
 };
-use crate::config::{self, Config, Definition, MAX_CHOICES, Validator};
+use crate::config::{self, Config, Definition, MAX_CHOICES, Validator, Value};
 use crate::error::{Result, error};
 use crate::ffi::convert::{
     array, long_text, optional_text, output, reference, sized_options, text,
@@ -175,7 +175,8 @@ pub unsafe extern "C" fn keel_config_list(names: *mut *mut c_char) -> keel_statu
     guard_allocating(|| {
         // SAFETY: the module's contract.
         let out = unsafe { output(names, "names") }?;
-        out.write(long_text(config::option_lines())?);
+        let names = config::for_each_option(|f, it| writeln!(f, "{}", it.name().to_string_lossy()));
+        out.write(long_text(names)?);
         Ok(())
     })
 }
@@ -272,4 +273,25 @@ fn validator(callback: keel_config_validator, data: Arc<Object>) -> Validator {
             (_, message) => error!(Callback, "{message}"),
         })
     })
+}
+
+/// Converts C's value and passes it to `store`. Keel takes over an object only if `store` succeeds.
+///
+/// # Safety
+/// `value` is null or valid as its type's comment says.
+pub(super) unsafe fn store_from_c<R>(
+    config: &keel_config,
+    value: *const keel_config_value,
+    store: impl FnOnce(Option<Value>) -> Result<R>,
+) -> Result<R> {
+    // SAFETY: the caller's promise.
+    let value = unsafe {
+        let value = reference(value, "value")?;
+        if value.r#type == KEEL_CONFIG_TYPE_TEXT {
+            Some(config.cell.parse(string_of(value)?)?)
+        } else {
+            from_c(value, config.released.as_ref())?
+        }
+    };
+    store_and_adopt(value, store)
 }

@@ -7,8 +7,8 @@
 //! thread of your own, capture them with `keel_config_overrides_new`, and call
 //! `keel_config_overrides_apply` on the other thread.
 
-use super::cell::keel_config;
-use super::value::{keel_config_value, store_from_c};
+use super::cell::{keel_config, store_from_c};
+use super::value::keel_config_value;
 use crate::config::{Overrides, Scope};
 use crate::ffi::convert::{output, reference};
 use crate::ffi::handles::{free_handle, into_handle};

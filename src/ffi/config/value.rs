@@ -8,11 +8,10 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use super::cell::keel_config;
 use super::object::{Object, ReleaseQueue};
 use crate::config::{Kind, Value};
 use crate::error::{Result, error};
-use crate::ffi::convert::{reference, text};
+use crate::ffi::convert::text;
 use crate::ffi::foreign::Foreign;
 use crate::ffi::handles::{free_handle, into_handle};
 use crate::ffi::library::keel_release;
@@ -128,27 +127,6 @@ pub(super) fn to_c(value: Option<Value>) -> keel_config_value {
     out
 }
 
-/// Converts C's value and passes it to `store`. Keel takes over an object only if `store` succeeds.
-///
-/// # Safety
-/// `value` is null or valid as its type's comment says.
-pub(super) unsafe fn store_from_c<R>(
-    config: &keel_config,
-    value: *const keel_config_value,
-    store: impl FnOnce(Option<Value>) -> Result<R>,
-) -> Result<R> {
-    // SAFETY: the caller's promise.
-    let value = unsafe {
-        let value = reference(value, "value")?;
-        if value.r#type == KEEL_CONFIG_TYPE_TEXT {
-            Some(config.cell.parse(string_of(value)?)?)
-        } else {
-            from_c(value, config.released.as_ref())?
-        }
-    };
-    store_and_adopt(value, store)
-}
-
 /// Passes `value` to `store`, and takes over its object if that succeeds. The reference that is
 /// kept meanwhile stops another thread from dropping the object before Keel owns it.
 pub(super) fn store_and_adopt<R>(
@@ -205,7 +183,7 @@ pub(super) fn refuse_unset(value: Option<Value>) -> Result<Value> {
     value.ok_or_else(|| error!(Argument, "value is unset, which only an override can be"))
 }
 
-unsafe fn string_of(value: &keel_config_value) -> Result<&str> {
+pub(super) unsafe fn string_of(value: &keel_config_value) -> Result<&str> {
     // SAFETY: the caller promises that `string` is null or a C string.
     unsafe { text(value.string, "value.string", MAX_SETTINGS_BYTES) }
 }
