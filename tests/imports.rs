@@ -1,4 +1,4 @@
-//! The files of `src/parallel` and `src/hosts` import each other in one direction only.
+//! The files of `src` import each other in one direction only.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -26,34 +26,58 @@ fn resolve(from: &Path, path: &str) -> PathBuf {
     module
 }
 
+/// Each path in `code`. A group such as `a::{b, c}` gives `a::b` and `a::c`.
+fn paths(code: &str) -> Vec<String> {
+    let is_in_path = |c: char| c.is_alphanumeric() || "_:".contains(c);
+    let (mut paths, mut prefixes) = (Vec::new(), vec![String::new()]);
+    for piece in code.split_inclusive(|c| !is_in_path(c)) {
+        let word = piece.trim_end_matches(|c| !is_in_path(c));
+        let path = format!("{}{word}", prefixes.last().unwrap());
+        if piece.ends_with("::{") {
+            prefixes.push(path);
+        } else if !word.is_empty() && path.contains("::") {
+            paths.push(path);
+        }
+        if piece.ends_with('}') && prefixes.len() > 1 {
+            prefixes.pop();
+        }
+    }
+    paths
+}
+
 fn read_imports(folder: &Path, imports: &mut Imports) {
     for entry in fs::read_dir(folder).unwrap() {
         let file = entry.unwrap().path();
         if file.is_dir() {
             read_imports(&file, imports);
         } else if file.extension().is_some_and(|extension| extension == "rs") {
-            let module = if file.ends_with("mod.rs") {
+            let module = if file.ends_with("mod.rs") || file.ends_with("lib.rs") {
                 folder.to_owned()
             } else {
                 file.with_extension("")
             };
             let text = fs::read_to_string(&file).unwrap();
-            let code = text.split("\nmod tests {").next().unwrap();
-            let paths = (code.lines())
-                .filter(|line| !line.trim_start().starts_with("//"))
-                .flat_map(|line| line.split(|c: char| !(c.is_alphanumeric() || "_:".contains(c))))
-                .filter(|word| word.contains("::"));
-            let others = (paths.map(|path| resolve(&module, path))).filter(|to| *to != module);
-            imports.insert(module.clone(), others.collect());
+            let lines = text.split("\nmod tests {").next().unwrap().lines();
+            let code: Vec<_> = (lines.filter(|it| !it.trim_start().starts_with("//"))).collect();
+            // `pub(in path)` imports nothing.
+            let code = code.join("\n").replace("pub(in ", "pub_in_");
+            let others = paths(&code).into_iter().map(|path| resolve(&module, &path));
+            let others = others.filter(|to| *to != module).collect();
+            imports.insert(module, others);
         }
     }
 }
 
 fn imports() -> Imports {
     let mut imports = Imports::new();
-    read_imports(&sources().join("parallel"), &mut imports);
-    read_imports(&sources().join("hosts"), &mut imports);
+    read_imports(&sources(), &mut imports);
     imports
+}
+
+#[test]
+fn every_path_of_a_group_is_seen() {
+    let found = paths("use a::{b, c::{d,\n e}, f};\nfn g() { h::i(); j }");
+    assert_eq!(found, ["a::b", "a::c::d", "a::c::e", "a::f", "h::i"]);
 }
 
 #[test]
