@@ -7,7 +7,7 @@ use super::status::guard_or;
 /// The major version of this header.
 pub const KEEL_VERSION_MAJOR: u32 = 0;
 /// The minor version of this header.
-pub const KEEL_VERSION_MINOR: u32 = 1;
+pub const KEEL_VERSION_MINOR: u32 = 2;
 /// The patch version of this header.
 pub const KEEL_VERSION_PATCH: u32 = 0;
 /// The version of this header as one number, which is higher in each release.
