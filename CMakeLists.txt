@@ -38,7 +38,8 @@ add_custom_target(keel_build
   USES_TERMINAL VERBATIM)
 
 include(packaging/keel-targets.cmake)
-_keel_add_targets("${out}/libkeel.so" "${PROJECT_SOURCE_DIR}/include" "${requires}")
+_keel_add_targets("${out}/libkeel.so" "${PROJECT_SOURCE_DIR}/include")
+_keel_add_static_target("${out}" "${PROJECT_SOURCE_DIR}/include" "${requires}")
 foreach(target IN ITEMS keel::keel keel::static keel::tvm keel::openmp)
   add_dependencies(${target} keel_build)
 endforeach()

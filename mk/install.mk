@@ -10,7 +10,8 @@ INSTALL_ROOT = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 # Read from the library itself, which an earlier make may have built with another HWLOC.
 STATIC_REQUIRES = $$(readelf -d $(OUT)/libkeel.so | grep -q libhwloc && echo -lhwloc)
 # $(call install_template,NAME,DIRECTORY) installs packaging/NAME.in, filled in.
-install_template = sed -e 's/@VERSION@/$(VERSION)/' -e "s/@STATIC_REQUIRES@/$(STATIC_REQUIRES)/" \
+install_template = sed -e 's/@VERSION@/$(VERSION)/' -e 's/@SHARED@/libkeel.so.$(VERSION)/' \
+  -e "s/@STATIC_REQUIRES@/$(STATIC_REQUIRES)/" \
   packaging/$(1).in | install -D -m 644 /dev/stdin "$(INSTALL_ROOT)/$(2)/$(1)"
 
 .PHONY: install dist test-headers

@@ -18,9 +18,9 @@ OPENMP_PYTEST = -m pytest -q -o cache_dir=$(TARGET_DIR)/pytest $(PYTEST_ARGS)
 
 .PHONY: test-openmp test-torch test-sklearn bench-openmp
 
-test-openmp: $(OUT)/libkeel_openmp.so python-site ## Test keel.install(), and run the real scikit-learn on Keel
-	KEEL_TEST_OPENMP_LIBRARY=$< PYTHONPATH=$(PYTHON_SITE) $(PYTHON_BIN)/python $(OPENMP_PYTEST) \
-	  tests/openmp --ignore tests/openmp/test_torch.py
+test-openmp: python-site ## Test keel.install(), and run the real scikit-learn on Keel
+	KEEL_TEST_OPENMP_LIBRARY=$(PYTHON_SITE)/keel/lib/libkeel_openmp.so PYTHONPATH=$(PYTHON_SITE) \
+	  $(PYTHON_BIN)/python $(OPENMP_PYTEST) tests/openmp --ignore tests/openmp/test_torch.py
 
 test-torch: $(OPENMP_NEEDS) ## Run the real PyTorch on Keel; takes OPENMP_VENV
 	$(OPENMP_PYTHON) $(OPENMP_PYTEST) tests/openmp/test_torch.py

@@ -12,7 +12,7 @@ DEV_REQUIREMENTS = $(PYTHON) -c \
   'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["dependency-groups"]["dev"], sep="\n")' \
   < pyproject.toml
 
-.PHONY: venv wheel python-site test-python lint-python format-python
+.PHONY: venv python-site test-python lint-python format-python
 
 venv: ## Install the Python tools and test dependencies into VENV
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(NEED) python3-venv
@@ -23,11 +23,6 @@ venv: ## Install the Python tools and test dependencies into VENV
 	    $(PYTHON_BIN)/pip install --quiet --disable-pip-version-check $$wanted; \
 	    echo "$$wanted" > $(VENV)/installed.txt; \
 	  fi
-
-wheel: venv ## Build the Python wheel into target/dist
-	rm -f $(DIST_DIR)/keel-*.whl
-	PATH="$(PYTHON_BIN):$$PATH" pip wheel --quiet --disable-pip-version-check \
-	  --no-deps --no-build-isolation --wheel-dir $(DIST_DIR) .
 
 python-site: wheel
 	rm -rf $(PYTHON_SITE)

@@ -11,7 +11,7 @@ TEST_TVM = PYTHONPATH=benches:$(PYTHON_SITE) $(PYTHON_BIN)/pytest -q -o cache_di
 
 test-tvm: all python-site ## Run the real TVM on Keel, preloaded and through keel.tvm
 	TVM_NUM_THREADS=1 LD_PRELOAD=$(OUT)/libkeel_tvm.so $(TEST_TVM)
-	TVM_NUM_THREADS=2 LD_PRELOAD=$(OUT)/libkeel_tvm.so $(TEST_TVM)
+	TVM_NUM_THREADS=2 LD_PRELOAD=$(PYTHON_SITE)/keel/lib/libkeel_tvm.so $(TEST_TVM)
 	TVM_NUM_THREADS=3 $(TEST_TVM)
 
 bench-tvm: all venv ## Time TVM programs on TVM's pool and on Keel

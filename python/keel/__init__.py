@@ -7,6 +7,7 @@ from keel import graph as graph
 from keel import openmp as openmp
 from keel import topology as topology
 from keel._counters import Counters as Counters
+from keel._files import get_include as get_include
 from keel._hosts import install as install
 from keel._hosts import report as report
 from keel._native import Error as Error

@@ -7,9 +7,9 @@ import importlib
 import os
 from collections.abc import Callable
 
-from keel import openmp
+from keel import _files, openmp
 from keel._after_import import after_import
-from keel._native import lib
+from keel._native import ffi, lib
 from keel._openblas import install_openblas
 from keel._report import Report, line_for, report_of
 
@@ -42,9 +42,7 @@ def _with_other_hosts(loaded: Report) -> Report:
 
 @functools.cache
 def _watch_for_hosts() -> None:
-    # Once it is global, each library that the process loads calls it.
-    hook = os.path.join(os.path.dirname(__file__), "libkeel_openmp.so")
-    ctypes.CDLL(hook, os.RTLD_GLOBAL)
+    _watch_for_openmp()
     if "OPENBLAS_THREAD_TIMEOUT" not in os.environ:
         os.putenv("OPENBLAS_THREAD_TIMEOUT", _OPENBLAS_SPIN)
     after_import("numpy", lambda: _install("NumPy", install_openblas))
@@ -52,11 +50,27 @@ def _watch_for_hosts() -> None:
     after_import("tvm", lambda: _install("TVM", _install_tvm))
 
 
+def _watch_for_openmp() -> None:
+    first = _files.first_loaded(ffi)
+    if first is not None and first.keel_version() < first.KEEL_VERSION:
+        # The hook would be bound to that copy, and not to the one that Python uses.
+        _note(
+            "OpenMP that is loaded later", "an older libkeel.so.0 was loaded before the package's"
+        )
+        return
+    # Once it is global, each library that the process loads calls it.
+    ctypes.CDLL(_files.library("libkeel_openmp.so"), os.RTLD_GLOBAL)
+
+
 def _install(name: str, install_host: Callable[[str], str | None]) -> None:
     try:
         reason = install_host(name)
     except Exception as error:  # It must not fail the program's own import.
         reason = f"{type(error).__name__}: {error}"
+    _note(name, reason)
+
+
+def _note(name: str, reason: str | None) -> None:
     _reasons[name] = reason
     if reason is not None or lib.keel_is_verbose():
         with contextlib.suppress(OSError):

@@ -6,14 +6,16 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import keel._cffi as _cffi
+from keel import _files
 
 ffi: Any = _cffi.ffi
 
 
 def _load() -> Any:
-    # A soname finds the copy that was loaded first, so a framework and Python share one Keel.
-    first = ffi.dlopen("libkeel.so.0")
-    return first if first.keel_version() >= first.KEEL_VERSION else _cffi.lib
+    first = _files.first_loaded(ffi)
+    if first is not None and first.keel_version() >= first.KEEL_VERSION:
+        return first
+    return ffi.dlopen(_files.library(_files.SONAME))
 
 
 lib: Any = _load()

@@ -10,7 +10,7 @@ class KeelController(threadpoolctl.LibController):  # type: ignore[misc]
 
     user_api = "keel"
     internal_api = "keel"
-    # The second is the name of the copy in the wheel.
+    # The second is the name of the copy in the wheel of Keel 0.1.
     filename_prefixes = ("libkeel.so", "lib_cffi.so")
     check_symbols = ("keel_parallel_set_thread_limit",)
 

@@ -66,7 +66,7 @@ def test_a_relay_never_loses_an_interrupt():
 
 
 def test_a_keel_that_is_already_loaded_is_shared(tmp_path):
-    (bundled,) = Path(keel._cffi.__file__).parent.glob("*.so")
+    bundled = Path(keel.__file__).parent / "lib/libkeel.so.0"
     script = """
 import ctypes, sys
 host = ctypes.CDLL(sys.argv[1])
