@@ -307,6 +307,7 @@ def test_another_package_that_imports_keel_keeps_its_path():
         (["-m"], "-m needs an argument"),
         (["-c"], "-c needs an argument"),
         (["-u", "program.py"], "unknown option '-u'"),
+        (["--libs", "a.py"], "--libs can be followed only by queries, and not by 'a.py'"),
     ],
 )
 def test_a_usage_error(arguments, complaint):
