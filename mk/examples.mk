@@ -16,7 +16,7 @@ slow-picture: $(OUT)/example-uneven ## Draw docs/slow.svg again from new traces;
 	  'After: attend has the dynamic schedule' $(OUT)/dynamic.json > $(OUT)/slow.svg
 	mv $(OUT)/slow.svg docs/slow.svg
 
-test-install: dist wheel ## Build and run the examples outside the tree, by every way of installing
+test-install: dist sdist wheel ## Build and run the examples outside the tree, by every way of installing
 	@$(NEED) cmake git
 	CARGO_TARGET_DIR=$(TARGET_DIR) $(PYTHON_BIN)/pytest -o cache_dir=$(TARGET_DIR)/pytest \
 	  tests/install $(PYTEST_ARGS)

@@ -1,11 +1,11 @@
-"""Copies of Keel outside the source tree. `make test-install` builds the tarball and the wheel."""
+"""Copies of Keel outside the source tree. `make test-install` builds what they come from."""
 
 import os
 import shutil
 
 import pytest
 
-from commands import DIST, ROOT, run
+from commands import DIST, ROOT, VERSION, run, source_files
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def installed(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unpacked(tmp_path_factory):
     directory = tmp_path_factory.mktemp("tarball")
-    (tarball,) = DIST.glob("keel-*-linux-*.tar.gz")
+    (tarball,) = DIST.glob(f"keel-{VERSION}-linux-*.tar.gz")
     run("tar", "-C", directory, "-xf", tarball)
     (top,) = directory.iterdir()
     return top.rename(directory / "moved")
@@ -46,10 +46,9 @@ def prefix(request, monkeypatch):
 def repository(tmp_path_factory):
     """A git repository of the working tree, so that uncommitted changes are tested too."""
     copy = tmp_path_factory.mktemp("repository")
-    for name in run("git", "-C", ROOT, "ls-files", "-co", "--exclude-standard").splitlines():
-        if (ROOT / name).exists():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(ROOT / name, copy / name)
+    for name in source_files():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(ROOT / name, copy / name)
     git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")

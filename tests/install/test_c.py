@@ -48,6 +48,7 @@ def test_pkg_config(prefix):
         " -Wl,-rpath,$(pkg-config --variable=libdir keel)"
     )
     assert "libkeel" in needed("program")
+    assert "-lkeel" in run("pkg-config", "--libs", "keel >= 0.1")
     assert_agrees_on_three_threads("./program")
 
 
@@ -97,7 +98,7 @@ def test_find_package(prefix):
 
 
 def test_the_static_and_host_targets(installed):
-    cmake_targets(installed, "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed")
+    cmake_targets(installed, "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed", "-DWANTED_VERSION=0.1")
     assert "libkeel" not in needed("build/static")
     assert_agrees_on_three_threads("build/static")
     run("build/tvm")

@@ -1,45 +1,58 @@
-"""The ways in from Python that docs/install.md gives."""
+"""Building the Python package from source, in the ways that docs/install.md gives."""
 
+import json
 import re
 import sys
 from pathlib import Path
 
-import pytest
+from commands import DIST, ROOT, VERSION, needed, run
 
-from commands import DIST, ROOT, needed, run
+MANUAL = (ROOT / "docs/install.md").read_text("utf-8")
+DOCS_EXAMPLE = re.findall(r"(?s)```python\n(.*?)```", MANUAL)[0]
+(FROM_GIT,) = re.findall(r'pip install "(keel\[.*git\+file.*?)"', MANUAL)
 
-C_RUNTIME = {"libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libutil"}
-
-(DOCS_EXAMPLE,) = re.findall(
-    r"(?s)```python\n(.*?)```", (ROOT / "docs/install.md").read_text("utf-8")
-)
+OLD_PIP, NEW_PIP = "pip==23.2.1", "pip==26.3.1"
 
 
-def pip_install(python, *arguments):
-    run(sys.executable, "-m", "pip", "--python", python, "install", *arguments)
-
-
-@pytest.fixture
-def wheel():
-    (wheel,) = DIST.glob("keel-*.whl")
-    return wheel
-
-
-@pytest.mark.parametrize("source", ["wheel", "checkout", "git"])
-def test_pip(source, wheel, repository):
+def make_venv(*packages):
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
-    sources = {"wheel": wheel, "checkout": repository, "git": f"git+file://{repository}"}
-    pip_install("venv/bin/python", sources[source])
+    run(sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", *packages)
+
+
+def assert_is_whole():
     assert run("venv/bin/python", "-c", DOCS_EXAMPLE) == "328350\n"
-
     (package,) = Path("venv/lib").glob("*/site-packages/keel")
-    assert (package / "py.typed").exists()
-    assert "libkeel" in needed(package / "libkeel_openmp.so")
-    (library,) = (package / "_cffi").glob("*.so")
-    assert {name for name in needed(library) if not name.startswith("ld-")} <= C_RUNTIME
+    for name in ["py.typed", "include/keel/pool.hpp", "lib/cmake/keel/keel-config.cmake"]:
+        assert (package / name).is_file()
+    for host in ["tvm", "openmp"]:
+        assert f"{package}/lib/libkeel.so.0" in run("ldd", package / f"lib/libkeel_{host}.so")
+    assert "libhwloc" not in needed(package / "lib/libkeel.so.0")
 
 
-def test_the_tvm_example(wheel, monkeypatch):
-    pip_install(sys.executable, "--no-deps", "--target=site", wheel)
-    monkeypatch.setenv("PYTHONPATH", "site")
-    assert "matches NumPy; threads: 3" in run(sys.executable, "python/tvm_model.py")
+def test_a_folder_that_the_sdist_was_unpacked_into():
+    Path("source").mkdir()
+    run("tar", "-xf", DIST / f"keel-{VERSION}.tar.gz", "-C", "source", "--strip-components=1")
+    make_venv(NEW_PIP)
+    run("venv/bin/pip", "install", "./source")
+    assert_is_whole()
+
+
+def install_from_git(repository, *options, **variables):
+    url = FROM_GIT.replace("$PWD", str(repository))
+    # The extras are large, so it is enough that pip has understood them.
+    run("venv/bin/pip", "install", "--no-deps", "--report=report.json", *options, url, **variables)
+    (item,) = json.loads(Path("report.json").read_text("utf-8"))["install"]
+    assert item["download_info"]["vcs_info"]["vcs"] == "git"
+    assert sorted(item["requested_extras"]) == item["metadata"]["provides_extra"] == ["jax", "tvm"]
+
+
+def test_a_git_url_with_an_old_pip(repository):
+    make_venv(OLD_PIP, "cffi")
+    install_from_git(repository)
+    assert_is_whole()
+
+
+def test_a_new_pip_takes_the_same_url(repository):
+    make_venv(NEW_PIP)
+    # The other tests have shown that it compiles.
+    install_from_git(repository, "--dry-run", HATCH_BUILD_NO_HOOKS="1")
