@@ -92,6 +92,7 @@ def test_what_is_bundled_has_its_licence(lib_dir):
     assert crates | {"hwloc", "rust-std"} <= set(names)
 
 
+@pytest.mark.skipif(os.environ.get("HWLOC") == "0", reason="the wheel was built without hwloc")
 @pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="the machine has CPUs 0 and 1")
 @pytest.mark.parametrize("host", ["", "libhwloc.so.15"])
 def test_numa_nodes_and_kinds_of_core_come_from_its_own_hwloc(python, host):
