@@ -864,7 +864,7 @@ bool keel_last_task_failure(int *task_id, int *code, const char **message);
 #define KEEL_VERSION_MINOR 1
 
 // The patch version of this header.
-#define KEEL_VERSION_PATCH 0
+#define KEEL_VERSION_PATCH 1
 
 // The version of this header as one number, which is higher in each release.
 #define KEEL_VERSION (((KEEL_VERSION_MAJOR * 1000000) + (KEEL_VERSION_MINOR * 1000)) + KEEL_VERSION_PATCH)

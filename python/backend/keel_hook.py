@@ -55,7 +55,8 @@ def _write_bindings(module: Path) -> None:
     # Earlier editable installs left a package of this name, which would hide the module.
     shutil.rmtree(module.with_suffix(""), ignore_errors=True)
     ffi = cffi.FFI()
-    ffi.cdef(_declarations(Path("include/keel.h").read_text("utf-8")))
+    for header in "include/keel.h", "python/native/keel_gate.h":
+        ffi.cdef(_declarations(Path(header).read_text("utf-8")))
     ffi.set_source("keel._cffi", None)
     ffi.emit_python_code(str(module))
 

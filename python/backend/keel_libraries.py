@@ -1,4 +1,4 @@
-"""Builds the package's three libraries with cargo and a C compiler, and needs no make."""
+"""Builds the package's libraries with cargo and a C compiler, and needs no make."""
 
 import hashlib
 import json
@@ -56,8 +56,9 @@ def build(options: Options, folder: Path) -> None:
     shutil.copy(_build_keel(options), folder / SONAME)
     # A wheel cannot hold a symbolic link, so a linker script gives `-lkeel` its file.
     (folder / "libkeel.so").write_text(f"INPUT({SONAME})\n")
-    _build_shim(options, "tvm", folder)
-    _build_shim(options, "openmp", folder)
+    _build_c(options, "src/hosts/tvm/keel_tvm.c", folder, str(folder / SONAME))
+    _build_c(options, "src/hosts/openmp/keel_openmp.c", folder, str(folder / SONAME))
+    _build_c(options, "python/native/keel_gate.c", folder, "-pthread")
     if options.portable_cc:
         output_of("strip", "--strip-debug", folder / SONAME, *folder.glob("libkeel_*.so"))
 
@@ -92,11 +93,11 @@ def _link_options(options: Options) -> list[str]:
     return [*flags, f"-Cmetadata={inputs.hexdigest()}"]
 
 
-def _build_shim(options: Options, host: str, folder: Path) -> None:
+def _build_c(options: Options, source: str, folder: Path, dependency: str) -> None:
     cc = [options.portable_cc] if options.portable_cc else shlex.split(os.environ.get("CC", "cc"))
-    name = f"libkeel_{host}.so"
+    name = f"lib{Path(source).stem}.so"
     output_of(
         *[*cc, "-std=gnu11", "-O2", "-fPIC", "-fno-plt", "-shared", "-Iinclude"],
-        *[f"src/hosts/{host}/keel_{host}.c", str(folder / SONAME), "-o", str(folder / name)],
+        *[source, dependency, "-o", str(folder / name)],
         f"-Wl,-soname,{name},-z,nodelete,-z,defs,-rpath,$ORIGIN",
     )

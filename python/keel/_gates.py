@@ -1,20 +1,20 @@
 """The open launches and loops, which an interrupt or the interpreter's exit can stop.
 
-Every body passes through a gate in C, which native/gate.c describes.
+Every body passes through a gate in C, which native/keel_gate.c describes.
 """
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
+from keel import _files
 from keel._native import ffi
 from keel._threads import is_main_interpreter, is_main_thread, real, uses_greenlets
 
 _OnSignal = Callable[[BaseException], None]
 
-gate_functions: Any = ffi.dlopen(os.path.join(os.path.dirname(__file__), "libgate.so"))
+gate_functions: Any = ffi.dlopen(_files.library("libkeel_gate.so"))
 
 
 class _Thread(real._local):  # type: ignore[misc, name-defined]

@@ -7,9 +7,9 @@ use super::status::guard_or;
 /// The major version of this header.
 pub const KEEL_VERSION_MAJOR: u32 = 0;
 /// The minor version of this header.
-pub const KEEL_VERSION_MINOR: u32 = 2;
+pub const KEEL_VERSION_MINOR: u32 = 1;
 /// The patch version of this header.
-pub const KEEL_VERSION_PATCH: u32 = 0;
+pub const KEEL_VERSION_PATCH: u32 = 1;
 /// The version of this header as one number, which is higher in each release.
 pub const KEEL_VERSION: u32 =
     KEEL_VERSION_MAJOR * 1000000 + KEEL_VERSION_MINOR * 1000 + KEEL_VERSION_PATCH;

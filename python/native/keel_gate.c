@@ -8,7 +8,7 @@
 #include "keel.h"
 
 // It needs the types of keel.h.
-#include "gate.h"
+#include "keel_gate.h"
 
 // Ten times as long as a busy thread keeps the GIL, and still too short for a person to notice.
 static const int64_t POLL_INTERVAL_NS = 50 * 1000 * 1000;
