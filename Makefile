@@ -40,12 +40,9 @@ test: all ## Run the Rust, C and C++ tests
 	@$(NEED) $(TEST_PACKAGES)
 	$(CARGO) test $(RELEASE)
 
-# The pool's suite at its other sizes and policies takes most of the time of `make test`.
-SLOWER_POOLS := suite_on_1_ suite_on_8_ suite_on_64_ active_threads passive_threads
-
 check: lint all ## Lint, and run the tests that catch most mistakes
 	@$(NEED) $(TEST_PACKAGES)
-	$(CARGO) test $(RELEASE) -- $(addprefix --skip ,$(SLOWER_POOLS))
+	KEEL_TEST_MODE=check $(CARGO) test $(RELEASE)
 
 # benches/NAME.cc builds into $(OUT)/bench-NAME; a target may set BENCH_FLAGS for itself.
 $(OUT)/bench-%: benches/%.cc $(wildcard benches/*.h include/*.h* include/keel/*) | libkeel

@@ -1,4 +1,4 @@
-// Programs to trace, chosen by the first argument. tests/c_tests/trace.rs reads what they leave.
+// Programs to trace, chosen by the first argument. The Rust tests here read what they leave.
 
 #include <pthread.h>
 #include <sys/resource.h>

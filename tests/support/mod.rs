@@ -1,11 +1,11 @@
-//! Builds C and C++ programs against the real shared library, and runs them under a time-out.
+//! Commands that compile against the real shared library, and that run programs under a time-out.
 
 #![allow(dead_code, reason = "each test binary uses a part of this")]
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 /// A program that runs for longer than this has hung.
@@ -55,39 +55,6 @@ pub fn compiler(cpp: bool) -> Command {
         .to_command();
     command.args(["-Wall", "-Wextra", "-Werror", "-pthread", "-g1"]);
     command
-}
-
-/// Compiles `sources` and links them into `name` in [`build_dir`]. Pass `-lkeel` in `link_flags`
-/// to link the library.
-pub fn build(name: &str, sources: &[PathBuf], link_flags: &[&str]) -> PathBuf {
-    // Tests share object files, and a program cannot be replaced while it is written.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let program = build_dir().join(name);
-    let fresh = build_dir().join(format!("{name}.new"));
-    let objects: Vec<_> = sources.iter().map(|source| compile(source)).collect();
-    run(compiler(sources.iter().any(|source| is_cpp(source)))
-        .args(objects)
-        .arg("-L")
-        .arg(build_dir())
-        .arg("-Wl,-rpath,$ORIGIN")
-        .args(link_flags)
-        .arg("-o")
-        .arg(&fresh));
-    fs::rename(fresh, &program).unwrap();
-    program
-}
-
-/// Builds the GoogleTest program made of every `.cc` file in `c_tests/<suite>`.
-pub fn gtest_suite(suite: &str, link_flags: &[&str]) -> PathBuf {
-    let mut sources: Vec<_> = fs::read_dir(source("c_tests").join(suite))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| is_cpp(path))
-        .collect();
-    sources.sort();
-    let flags = [link_flags, &["-lkeel", "-lgtest_main", "-lgtest", "-ldl"]].concat();
-    build(suite, &sources, &flags)
 }
 
 /// A command for `program` that is killed if it hangs, and sees none of the variables that Keel
@@ -147,58 +114,4 @@ pub fn run(command: &mut Command) -> String {
         output.status
     );
     stdout
-}
-
-/// Runs a GoogleTest program, and fails unless some tests ran and all of them passed.
-/// `KEEL_TEST_SKIP` has a pattern, between spaces, for each test that the runner cannot run.
-pub fn run_gtest(command: &mut Command) {
-    if let Ok(skipped) = env::var("KEEL_TEST_SKIP") {
-        let mut arguments = command.get_args().filter_map(OsStr::to_str);
-        let filter = arguments
-            .find_map(|word| word.strip_prefix("--gtest_filter="))
-            .unwrap_or("*");
-        let separator = if filter.contains('-') { ':' } else { '-' };
-        let skipped = skipped.split_whitespace().collect::<Vec<_>>().join(":");
-        command.arg(format!("--gtest_filter={filter}{separator}{skipped}"));
-    }
-    let report = run(command);
-    let passed = report
-        .lines()
-        .rfind(|line| line.starts_with("[  PASSED  ]"));
-    assert!(
-        passed.is_some_and(|line| !line.contains("] 0 tests")),
-        "no test ran:\n{report}"
-    );
-    println!("{}", passed.unwrap());
-}
-
-fn is_cpp(source: &Path) -> bool {
-    source
-        .extension()
-        .is_some_and(|extension| extension == "cc")
-}
-
-fn compile(file: &Path) -> PathBuf {
-    let relative = file.strip_prefix(source("")).unwrap();
-    let object = build_dir().join(relative.to_str().unwrap().replace('/', "-") + ".o");
-    if !is_up_to_date(&object) {
-        run(compiler(is_cpp(file))
-            .args(["-MMD", "-c", relative.to_str().unwrap(), "-o"])
-            .arg(&object)
-            .current_dir(source("")));
-    }
-    object
-}
-
-/// Whether `object` is newer than every file that the compiler listed as its inputs.
-fn is_up_to_date(object: &Path) -> bool {
-    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-    let (Some(built), Ok(rule)) = (
-        modified(object),
-        fs::read_to_string(object.with_extension("d")),
-    ) else {
-        return false;
-    };
-    let mut inputs = rule.split_whitespace().skip(1).filter(|word| *word != "\\");
-    inputs.all(|input| modified(&source(input)).is_some_and(|changed| changed < built))
 }

@@ -1,17 +1,12 @@
+//! Tests that start `print_masks.c` under real launchers, and read where its threads ran.
+
 use std::env;
 use std::process::Command;
 
 use keel::topology::{CpuSet, Topology};
 
-use crate::support::{build, gtest_suite, run_gtest, source};
-use crate::topology::machine_suite;
-
-#[test]
-fn suite() {
-    let tvm = source("c_tests/placement/mock_tvm_runtime.c");
-    let tvm = build("mock-tvm-runtime.so", &[tvm], &["-shared"]);
-    run_gtest(machine_suite(gtest_suite("placement", &[])).env("KEEL_TEST_TVM_RUNTIME", tvm));
-}
+use crate::build::build;
+use crate::registry::{apply, register};
 
 /// What `print_masks.c` printed.
 struct Report(String);
@@ -20,11 +15,7 @@ impl Report {
     /// Runs the program, with three threads, under `launcher`. Once it has launched it runs
     /// `command`, in which `$PROGRAM` is itself.
     fn under(launcher: &str, command: &str) -> Self {
-        let program = build(
-            "print-masks",
-            &[source("c_tests/placement/print_masks.c")],
-            &["-lkeel"],
-        );
+        let program = build("placement", "print_masks", "print_masks.c -lkeel");
         let runner = env::var("KEEL_TEST_RUNNER").unwrap_or_default();
         let output = Command::new("timeout")
             .args(["--kill-after=10", "300"])
@@ -83,14 +74,14 @@ fn has_two_cpus() -> bool {
     has_two
 }
 
-#[test]
+#[apply(register)]
 fn taskset_is_never_escaped() {
     let last = Topology::current().cpu_set().iter().last().unwrap();
     let report = Report::under(&format!("taskset -c {last}"), "true");
     assert_eq!(report.masks(0, "task"), vec![CpuSet::from_iter([last]); 3]);
 }
 
-#[test]
+#[apply(register)]
 fn ranks_that_are_unbound_or_bound_to_a_socket_get_disjoint_cores() {
     for mpirun in [OPEN_MPI, MPICH].into_iter().filter(|_| has_two_cpus()) {
         for binding in ["none", "socket"] {
@@ -100,7 +91,7 @@ fn ranks_that_are_unbound_or_bound_to_a_socket_get_disjoint_cores() {
 }
 
 /// The launcher's own mask then says nothing, as on a machine with several sockets.
-#[test]
+#[apply(register)]
 fn ranks_that_a_wrapper_binds_to_the_same_cpus_find_each_other() {
     let cpus = Topology::current().cpu_set();
     let first = cpus.iter().next().unwrap();
@@ -116,14 +107,14 @@ fn ranks_that_a_wrapper_binds_to_the_same_cpus_find_each_other() {
     }
 }
 
-#[test]
+#[apply(register)]
 fn a_program_that_a_rank_executes_does_not_divide_the_share_again() {
     for mpirun in [OPEN_MPI, MPICH].into_iter().filter(|_| has_two_cpus()) {
         assert_divided(&Report::under(&format!("{mpirun} none"), "$PROGRAM"), 6);
     }
 }
 
-#[test]
+#[apply(register)]
 fn ranks_that_mpirun_bound_to_a_core_each_are_left_alone() {
     let report = Report::under(&format!("{OPEN_MPI} core:overload-allowed"), "true");
     for rank in [0, 1] {
