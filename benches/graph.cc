@@ -57,7 +57,7 @@ Graph Tree(uint32_t nodes, bool second) {
   return builder.finish({AddTree(builder, nodes, second)});
 }
 
-// The second graph computes twice what the first shares, so their nodes cannot be paired off.
+// The second graph computes twice what the first shares.
 Graph TreeWithRepeat(uint32_t nodes, bool second) {
   GraphBuilder builder;
   const GraphValue root = AddTree(builder, nodes, second);

@@ -29,7 +29,6 @@ mod export;
 mod fingerprint;
 mod interner;
 mod label;
-mod pairing;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -150,7 +149,7 @@ impl Graph {
     }
 
     pub(crate) fn try_eq(&self, other: &Self) -> Result<bool> {
-        Ok(pairing::proves_equal(self, other)? || Terms::of([self, other])?.is_equal())
+        Ok(Terms::of([self, other])?.is_equal())
     }
 
     fn body(&self) -> &Body {

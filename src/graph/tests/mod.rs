@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use super::{Builder, Graph, Node, pairing};
+use super::{Builder, Graph, Node};
 use program::{Program, Step, programs};
 
 /// What equality, the fingerprints and the explanation each say. They are worked out separately.
@@ -154,7 +154,7 @@ fn a_label_that_is_stored_twice_is_still_one_label() {
     let sizes = || (0..5000).chain(0..5000);
     let (a, b) = (chain(sizes(), 1), chain(sizes(), 1));
     assert!(a.body().labels.len() > 5000);
-    assert_eq!(pairing::proves_equal(&a, &b), Ok(true));
+    assert_eq!(a, b);
     assert_eq!(a.explain(&b), None);
     assert_ne!(a, chain((0..5000).chain(1..5001), 1));
     assert_eq!(chain(sizes(), 200).body().labels.len(), 5000);
