@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::check_count;
+use super::limits::check_count;
 use crate::error::{Result, error};
 
 /// The most dimensions of a block, and the most grid or prefetch arguments of an index map.
@@ -20,7 +20,7 @@ pub type IndexMap = dyn Fn(&[i64], &mut [i64]) -> Result<()> + Send + Sync;
 /// A block shape and an index map, or [`BlockSpec::NO_BLOCK_SPEC`]. An absent spec is a `None`.
 #[derive(Clone)]
 pub struct BlockSpec {
-    /// Only the marker has none.
+    /// Only [`BlockSpec::NO_BLOCK_SPEC`] has no shape.
     shape: Option<Vec<i64>>,
     index_map: Option<Arc<IndexMap>>,
     prefetch: Vec<i64>,

@@ -1,35 +1,49 @@
 //! Says where two unequal graphs part, by following differing terms down to one local difference.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::label::{Label, PlacedEffect};
-use super::terms::{Numbered, Terms, edge_term};
-use super::{Access, BYTES_PER_ITEM, Body, Edge, Graph, NodeView};
+use super::body::{Body, Edge, Graph, StoredNode};
+use super::effect::{Access, PlacedEffect};
+use super::label::Label;
+use super::limits::{check_memory_for, or_panic};
+use super::terms::{TermId, Terms, edge_term};
 use crate::error::Result;
 use crate::sys::memory;
 
 /// How much of a long string is shown.
 const EXCERPT_BYTES: usize = 64;
 
-pub(super) fn explain(a: &Graph, b: &Graph) -> Result<Option<String>> {
-    let terms = Terms::of([a, b])?;
-    if terms.is_equal() {
-        return Ok(None);
+impl Graph {
+    /// Says where this graph, called `a`, differs from `other`, called `b`. It gives `None` if they
+    /// are equal.
+    pub fn explain(&self, other: &Self) -> Option<String> {
+        or_panic(self.try_explain(other))
     }
-    let mut pair = Pair::new(&terms, [a, b])?;
+
+    pub(crate) fn try_explain(&self, other: &Self) -> Result<Option<String>> {
+        let terms = Terms::of([self, other])?;
+        if terms.are_equal(self, other) {
+            return Ok(None);
+        }
+        find_difference(&terms, [self, other]).map(Some)
+    }
+}
+
+fn find_difference(terms: &Terms, graphs: [&Graph; 2]) -> Result<String> {
+    let mut pair = Pair::new(terms, graphs)?;
     let mut path = String::new();
     let mut step = pair.compare_graphs();
     loop {
         step = match step {
             Step::Found(difference) => {
-                return memory::to_string(format_args!("{path}{difference}")).map(Some);
+                return memory::to_string(format_args!("{path}{difference}"));
             }
             Step::Nodes(nodes) => pair.compare_nodes(nodes),
             Step::Region(nodes, index) => {
                 let region = pair.name_both(nodes);
                 path = memory::to_string(format_args!("{path}region {index} of {region}: "))?;
-                pair = Pair::new(&terms, pair.views(nodes).map(|node| &node.regions[index]))?;
+                pair = Pair::new(terms, pair.regions(nodes).map(|regions| &regions[index]))?;
                 pair.compare_graphs()
             }
         };
@@ -44,30 +58,29 @@ enum Step {
     Region([u32; 2], usize),
 }
 
-/// Two graphs whose terms differ. Every `[T; 2]` here holds a's, then b's.
+/// Two graphs whose terms differ. In every `[T; 2]` here, side 0 is graph a and side 1 is graph b.
 struct Pair<'a> {
     terms: &'a Terms<'a>,
     bodies: [&'a Body; 2],
-    numbers: [&'a Numbered; 2],
+    node_terms: [&'a [TermId]; 2],
 }
 
 impl<'a> Pair<'a> {
     fn new(terms: &'a Terms<'a>, graphs: [&'a Graph; 2]) -> Result<Self> {
         let bodies = graphs.map(Graph::body);
-        let items = bodies.map(|body| body.widest + body.inputs.len() + body.effectful.len());
-        memory::check_room_for((items[0] + items[1]) * BYTES_PER_ITEM)?;
+        let items = |body: &Body| body.most_items_in_a_node + body.effectful.len();
+        check_memory_for(items(bodies[0]) + items(bodies[1]))?;
         Ok(Self {
             terms,
             bodies,
-            numbers: graphs.map(|graph| terms.get(graph)),
+            node_terms: graphs.map(|graph| terms.of_nodes(graph)),
         })
     }
 
     fn compare_graphs(&self) -> Step {
-        let inputs = self.bodies.map(|body| body.inputs.iter());
-        let inputs = inputs.map(|types| types.map(|t| t.as_bytes()).collect::<Vec<_>>());
+        let inputs = self.bodies.map(|body| &body.inputs[..]);
         let outputs = self.bodies.map(|body| &body.outputs[..]);
-        let signature = type_difference("input", [&inputs[0], &inputs[1]])
+        let signature = type_difference("input", inputs)
             .or_else(|| count_difference("output", outputs.map(<[_]>::len)));
         if let Some(difference) = signature {
             return Step::Found(difference);
@@ -99,16 +112,17 @@ impl<'a> Pair<'a> {
             .map_or_else(|| alone(0, node), Step::Nodes)
     }
 
-    /// One side's nodes with effects that are left when each of the other's has cancelled one.
+    /// The nodes with effects that have no equal on the other side. Each node there matches at most
+    /// one node here.
     fn unmatched_effectful(&self, side: usize) -> Vec<u32> {
-        let term = |side: usize, node: u32| self.numbers[side].nodes[node as usize];
-        let mut balance = BTreeMap::<u32, i64>::new();
+        let term = |side: usize, node: u32| self.node_terms[side][node as usize];
+        let mut unmatched_in_other = BTreeMap::<u32, i64>::new();
         for &node in &self.bodies[1 - side].effectful {
-            *balance.entry(term(1 - side, node)).or_default() += 1;
+            *unmatched_in_other.entry(term(1 - side, node)).or_default() += 1;
         }
         let mut nodes = self.bodies[side].effectful.clone();
         nodes.retain(|&node| {
-            let left = balance.entry(term(side, node)).or_default();
+            let left = unmatched_in_other.entry(term(side, node)).or_default();
             *left -= 1;
             *left < 0
         });
@@ -117,23 +131,23 @@ impl<'a> Pair<'a> {
 
     fn compare_nodes(&self, nodes: [u32; 2]) -> Step {
         let found = |what: String| Step::Found(format!("{}: {what}", self.name_both(nodes)));
-        let label = |side: usize| Label::decode(self.label(side, nodes[side]));
-        if !self.have_same_label(nodes) {
-            return found(label_difference(&both(label)).expect("the labels differ"));
+        let labels = both(|side| self.label(side, nodes[side]));
+        if let Some(difference) = label_difference(labels) {
+            return found(difference);
         }
-        let views = self.views(nodes);
-        if let Some((index, edges)) = self.differing_edges(both(|side| views[side].edges)) {
+        let edges = both(|side| self.bodies[side].edges_of(self.node(side, nodes[side])));
+        if let Some((index, edges)) = self.differing_edges(edges) {
             return self
                 .follow(edges)
-                .unwrap_or_else(|| found(self.edge_difference(&label(0), index, edges)));
+                .unwrap_or_else(|| found(self.edge_difference(labels[0], index, edges)));
         }
-        let region = |side: usize, at: usize| self.terms.get(&views[side].regions[at]).graph;
-        let index = (0..views[0].regions.len()).find(|&at| region(0, at) != region(1, at));
+        let [a, b] = self.regions(nodes);
+        let index = (0..a.len()).find(|&at| !self.terms.are_equal(&a[at], &b[at]));
         Step::Region(nodes, index.expect("only the regions are left to differ"))
     }
 
     fn differing_edges(&self, lists: [&[Edge]; 2]) -> Option<(usize, [Edge; 2])> {
-        let term = |side: usize, at: usize| edge_term(lists[side][at], &self.numbers[side].nodes);
+        let term = |side: usize, at: usize| edge_term(lists[side][at], self.node_terms[side]);
         let index = (0..lists[0].len()).find(|&at| term(0, at) != term(1, at))?;
         Some((index, lists.map(|list| list[index])))
     }
@@ -141,7 +155,7 @@ impl<'a> Pair<'a> {
     /// Goes on to the edges' sources if they look like two versions of one node. Otherwise the
     /// difference is better told at the node that uses them.
     fn follow(&self, edges: [Edge; 2]) -> Option<Step> {
-        let [a, b] = both(|side| edges[side].source(&self.numbers[side].nodes));
+        let [a, b] = both(|side| edges[side].source(self.node_terms[side]));
         let nodes = edges.map(|edge| edge.node);
         (a? != b? && self.have_same_op(nodes)).then_some(Step::Nodes(nodes))
     }
@@ -152,10 +166,10 @@ impl<'a> Pair<'a> {
             return contrast(format!("operand {index} is"), values);
         };
         let states = both(|side| match edges[side] {
-            Edge::INITIAL => "before any write".to_owned(),
+            Edge::NO_WRITE => "before any write".to_owned(),
             Edge { node, port } => {
-                let writer = Label::decode(self.label(side, node));
-                let write = name_effect(&writer, &writer.effects[port as usize]);
+                let writer = self.label(side, node);
+                let write = name_effect(writer, &writer.effects[port as usize]);
                 format!("after {} {write}", self.name(side, node))
             }
         });
@@ -163,27 +177,28 @@ impl<'a> Pair<'a> {
         contrast(format!("it {effect}"), states)
     }
 
-    fn views(&self, nodes: [u32; 2]) -> [NodeView<'a>; 2] {
-        both(|side| self.bodies[side].node(nodes[side] as usize))
+    fn node(&self, side: usize, node: u32) -> &'a StoredNode {
+        &self.bodies[side].nodes[node as usize]
     }
 
-    fn label(&self, side: usize, node: u32) -> &'a [u8] {
-        let body = self.bodies[side];
-        body.labels.get(body.nodes[node as usize].label)
+    fn label(&self, side: usize, node: u32) -> &'a Label {
+        &self.node(side, node).label.parts
+    }
+
+    fn regions(&self, nodes: [u32; 2]) -> [&'a [Graph]; 2] {
+        both(|side| self.bodies[side].regions_of(self.node(side, nodes[side])))
     }
 
     fn have_same_label(&self, nodes: [u32; 2]) -> bool {
-        let [a, b] = self.views(nodes).map(|node| node.label as usize);
-        self.numbers[0].labels[a] == self.numbers[1].labels[b]
+        self.label(0, nodes[0]) == self.label(1, nodes[1])
     }
 
     fn have_same_op(&self, nodes: [u32; 2]) -> bool {
-        Label::op(self.label(0, nodes[0])) == Label::op(self.label(1, nodes[1]))
+        self.label(0, nodes[0]).op == self.label(1, nodes[1]).op
     }
 
     fn name(&self, side: usize, node: u32) -> String {
-        let op = String::from_utf8_lossy(Label::op(self.label(side, node)));
-        format!("node {node} ({op})")
+        format!("node {node} ({})", self.label(side, node).op)
     }
 
     fn name_both(&self, nodes: [u32; 2]) -> String {
@@ -195,7 +210,7 @@ impl<'a> Pair<'a> {
 
     fn name_value(&self, side: usize, Edge { node, port }: Edge) -> String {
         match node {
-            Edge::ENTRY => format!("input {port}"),
+            Edge::GRAPH_START => format!("input {port}"),
             _ => format!("result {port} of {}", self.name(side, node)),
         }
     }
@@ -209,10 +224,10 @@ fn contrast(subject: impl Display, [a, b]: [impl Display; 2]) -> String {
     format!("{subject} {a} in a and {b} in b")
 }
 
-fn label_difference(labels: &[Label; 2]) -> Option<String> {
+fn label_difference(labels: [&Label; 2]) -> Option<String> {
     let [a, b] = labels;
     (a.op != b.op)
-        .then(|| string_difference("the op", [a.op, b.op]))
+        .then(|| string_difference("the op", [&a.op, &b.op].map(String::as_bytes)))
         .or_else(|| type_difference("result", [&a.results, &b.results]))
         .or_else(|| attribute_difference(labels))
         .or_else(|| count_difference("operand", [a.operand_count, b.operand_count]))
@@ -224,37 +239,37 @@ fn count_difference(what: &str, counts: [usize; 2]) -> Option<String> {
     (counts[0] != counts[1]).then(|| contrast(format!("the number of {what}s is"), counts))
 }
 
-fn type_difference(what: &str, [a, b]: [&[&[u8]]; 2]) -> Option<String> {
+fn type_difference(what: &str, [a, b]: [&[String]; 2]) -> Option<String> {
     count_difference(what, [a.len(), b.len()]).or_else(|| {
         let index = a.iter().zip(b).position(|(a, b)| a != b)?;
         let subject = format!("the type of {what} {index}");
-        Some(string_difference(&subject, [a[index], b[index]]))
+        let types = [&a[index], &b[index]].map(String::as_bytes);
+        Some(string_difference(&subject, types))
     })
 }
 
-fn attribute_difference(labels: &[Label; 2]) -> Option<String> {
-    let maps = both(|side| BTreeMap::from_iter(labels[side].attributes.iter().copied()));
-    let names: BTreeSet<_> = maps.iter().flat_map(BTreeMap::keys).collect();
-    names.into_iter().find_map(|name| {
-        let subject = format!("attribute {:?}", String::from_utf8_lossy(name));
-        match both(|side| maps[side].get(name).copied()) {
-            [a, b] if a == b => None,
-            [Some(a), Some(b)] => Some(string_difference(&subject, [a, b])),
-            values => {
-                let shown = |value| excerpt(value, 0, is_text(value));
-                let values = values.map(|value| value.map_or("absent".to_owned(), shown));
-                Some(contrast(format!("{subject} is"), values))
-            }
+fn attribute_difference(labels: [&Label; 2]) -> Option<String> {
+    let [a, b] = labels;
+    let names = (a.attributes.iter().chain(&b.attributes)).map(|(name, _)| name);
+    let differing = names.filter(|name| a.attribute(name) != b.attribute(name));
+    let name = differing.min()?;
+    let subject = format!("attribute {name:?}");
+    Some(match labels.map(|label| label.attribute(name)) {
+        [Some(a), Some(b)] => string_difference(&subject, [a, b]),
+        values => {
+            let shown = |value| excerpt(value, 0, is_text(value));
+            let values = values.map(|value| value.map_or("absent".to_owned(), shown));
+            contrast(format!("{subject} is"), values)
         }
     })
 }
 
-fn effect_difference(labels: &[Label; 2]) -> Option<String> {
+fn effect_difference(labels: [&Label; 2]) -> Option<String> {
     let effect = |side: usize, at: usize| labels[side].effects.get(at);
     let count = labels[0].effects.len().max(labels[1].effects.len());
     let index = (0..count).find(|&at| effect(0, at) != effect(1, at))?;
     let effects = both(|side| match effect(side, index) {
-        Some(effect) => name_effect(&labels[side], effect),
+        Some(effect) => name_effect(labels[side], effect),
         None if index == 0 => "has no effect".to_owned(),
         None => "has no further effect".to_owned(),
     });
@@ -277,7 +292,7 @@ fn name_effect(label: &Label, effect: &PlacedEffect) -> String {
     format!("{verb} {}", names.join(" = "))
 }
 
-/// Shows two strings, or if they are long the parts around their first difference.
+/// Shows two strings. If they are long, it shows only the parts around their first difference.
 fn string_difference(subject: &str, strings: [&[u8]; 2]) -> String {
     let [a, b] = strings;
     let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();

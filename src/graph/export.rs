@@ -5,50 +5,67 @@ use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
-use super::label::{Label, Speller};
-use super::{BYTES_PER_ITEM, Body, Edge, Finished, Graph, make_room};
+use super::body::{Body, Edge, Graph};
+use super::label::{DigestedLabel, Label};
+use super::spelling::Speller;
 use crate::error::Result;
 use crate::sys::memory;
 
 /// A graph's regions, each once and after its own, and then the graph.
 #[derive(Default)]
 pub(crate) struct Export<'a> {
-    bodies: Vec<&'a Body>,
-    positions: HashMap<*const Finished, usize, FixedState>,
+    bodies: Vec<(&'a Body, Vec<&'a Label>)>,
+    body_positions: HashMap<*const Body, usize, FixedState>,
+    /// Each label's position in the list of its own body. No two bodies share a label.
+    label_positions: HashMap<*const DigestedLabel, usize, FixedState>,
 }
 
 impl<'a> Export<'a> {
     pub(crate) fn of(graph: &'a Graph) -> Result<Self> {
         let mut export = Self::default();
-        let is_new = |all: &Self, one: &Graph| !all.positions.contains_key(&Arc::as_ptr(&one.0));
-        graph.visit_inside_out(&mut export, is_new, |all, one| {
-            memory::check_room_for(one.body().widest * BYTES_PER_ITEM)?;
-            memory::reserved(all.positions.try_reserve(1))?;
-            make_room(&mut all.bodies, 1)?;
-            all.positions.insert(Arc::as_ptr(&one.0), all.bodies.len());
-            all.bodies.push(one.body());
-            Ok(())
-        })?;
+        for graph in graph.inside_out(|_| false)? {
+            let labels = export.number_labels(graph.body())?;
+            memory::reserved(export.body_positions.try_reserve(1))?;
+            memory::reserved(export.bodies.try_reserve(1))?;
+            (export.body_positions).insert(graph.address(), export.bodies.len());
+            export.bodies.push((graph.body(), labels));
+        }
         Ok(export)
     }
 
-    /// Gives `put` the bytes piece by piece, so that a large constant is not copied.
-    pub(crate) fn write(&self, put: impl FnMut(&[u8])) {
-        let edge = |out: &mut Speller<_>, edge: &Edge| {
-            out.number(edge.node as usize);
-            out.number(edge.port as usize);
-        };
-        Speller(put).list(self.bodies.iter(), |out, body| {
-            out.list(body.inputs.iter(), |out, text| out.string(text.as_bytes()));
-            out.list(body.labels.iter().map(Label::decode), Speller::label);
-            out.list((0..body.nodes.len()).map(|n| body.node(n)), |out, node| {
-                out.number(node.label as usize);
-                out.list(node.edges.iter(), edge);
-                out.list(node.regions.iter(), |out, region| {
-                    out.number(self.positions[&Arc::as_ptr(&region.0)]);
+    /// Lists the body's distinct labels in the order of their first use.
+    fn number_labels(&mut self, body: &'a Body) -> Result<Vec<&'a Label>> {
+        let mut labels = Vec::new();
+        for node in &body.nodes {
+            memory::reserved(self.label_positions.try_reserve(1))?;
+            memory::reserved(labels.try_reserve(1))?;
+            let position = self.label_positions.entry(Arc::as_ptr(&node.label));
+            position.or_insert_with(|| {
+                labels.push(&node.label.parts);
+                labels.len() - 1
+            });
+        }
+        Ok(labels)
+    }
+
+    /// Gives `out` the bytes piece by piece.
+    pub(crate) fn write(&self, mut out: impl FnMut(&[u8])) {
+        out.list(&self.bodies, |out, (body, labels)| {
+            out.list(&body.inputs, Speller::string);
+            out.list(labels, |out, label| label.spell(out));
+            out.list(&body.nodes, |out, node| {
+                out.number(self.label_positions[&Arc::as_ptr(&node.label)]);
+                out.list(body.edges_of(node), spell_edge);
+                out.list(body.regions_of(node), |out, region| {
+                    out.number(self.body_positions[&region.address()]);
                 });
             });
-            out.list(body.outputs.iter(), edge);
+            out.list(&body.outputs, spell_edge);
         });
     }
+}
+
+fn spell_edge(out: &mut impl Speller, edge: &Edge) {
+    out.number(edge.node as usize);
+    out.number(edge.port as usize);
 }

@@ -2,11 +2,11 @@
 //! must never change; another algorithm would be another function.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
-
-use super::label::{Label, Speller};
-use super::{BYTES_PER_ITEM, Body, Edge, Graph};
+use super::body::{Body, Edge, Graph};
+use super::limits::or_panic;
+use super::spelling::{Digest, Speller, digest};
 use crate::error::Result;
 use crate::sys::memory;
 
@@ -16,86 +16,71 @@ const ALGORITHM: &str = "keel-graph-1";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Fingerprint(pub [u8; 16]);
 
-pub(super) fn of(graph: &Graph) -> Result<Fingerprint> {
-    let known = |graph: &Graph| graph.0.fingerprint.get().copied();
-    if known(graph).is_none() {
-        let work_out = |(): &mut (), graph: &Graph| {
-            let fingerprint = || Fingerprint::of(graph.body()).map(Box::new);
-            graph.0.fingerprint.get_or_try_init(fingerprint).map(drop)
-        };
-        graph.visit_inside_out(&mut (), |(), region| known(region).is_none(), work_out)?;
-    }
-    Ok(known(graph).expect("the graph itself was visited"))
-}
-
-impl Fingerprint {
-    fn of(body: &Body) -> Result<Self> {
-        let types: usize = body.inputs.iter().map(|input| 4 + input.len()).sum();
-        let edges = body.widest.max(body.outputs.len() + body.effectful.len());
-        // Room for the longest text to be digested: an edge takes 20 bytes, and the rest under 64.
-        let mut bytes = memory::with_capacity(64 + types + 20 * edges)?;
-        let mut labels = memory::with_capacity(body.labels.len())?;
-        let mut nodes = memory::with_capacity(body.nodes.len())?;
-        memory::check_room_for(body.widest * BYTES_PER_ITEM)?;
-        let mut stream = Xxh3Default::new();
-        labels.extend(body.labels.iter().map(|label| {
-            // Piece by piece, so that a large constant is not copied.
-            stream.reset();
-            Speller(|piece: &[u8]| stream.update(piece)).label(Label::decode(label));
-            stream.digest128().to_be_bytes()
-        }));
-        for node in body.nodes() {
-            bytes.clear();
-            bytes.extend_from_slice(&labels[node.label as usize]);
-            put_edges(&mut bytes, node.edges, &nodes);
-            for region in node.regions {
-                bytes.extend_from_slice(&region.fingerprint().0);
-            }
-            nodes.push(digest(&bytes));
-        }
-
-        bytes.clear();
-        put_string(&mut bytes, ALGORITHM.as_bytes());
-        put_number(&mut bytes, body.inputs.len());
-        for input in &body.inputs {
-            put_string(&mut bytes, input.as_bytes());
-        }
-        put_number(&mut bytes, body.outputs.len());
-        put_edges(&mut bytes, &body.outputs, &nodes);
-        put_number(&mut bytes, body.effectful.len());
-        let start = bytes.len();
-        for &position in &body.effectful {
-            bytes.extend_from_slice(&nodes[position as usize]);
-        }
-        let (effectful, _) = bytes[start..].as_chunks_mut();
-        effectful.sort_unstable_by_key(|&node| u128::from_be_bytes(node));
-        Ok(Self(digest(&bytes)))
-    }
-}
-
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
 
-/// XXH3-128 in its canonical, big-endian form.
-fn digest(bytes: &[u8]) -> [u8; 16] {
-    xxh3_128(bytes).to_be_bytes()
-}
+impl Graph {
+    /// A digest that equal graphs share, in every process and release.
+    pub fn fingerprint(&self) -> Fingerprint {
+        or_panic(self.try_fingerprint())
+    }
 
-fn put_edges(bytes: &mut Vec<u8>, edges: &[Edge], nodes: &[[u8; 16]]) {
-    for edge in edges {
-        bytes.extend_from_slice(edge.source(nodes).unwrap_or(&[0; 16]));
-        put_number(bytes, edge.port as usize);
+    pub(crate) fn try_fingerprint(&self) -> Result<Fingerprint> {
+        let known = |graph: &Self| graph.body().fingerprint.get().copied();
+        if known(self).is_none() {
+            for graph in self.inside_out(|region| known(region).is_some())? {
+                let body = graph.body();
+                (body.fingerprint).get_or_try_init(|| graph_digest(body).map(Box::new))?;
+            }
+        }
+        Ok(Fingerprint(known(self).expect("the graph lists itself")))
     }
 }
 
-fn put_number(bytes: &mut Vec<u8>, number: usize) {
-    bytes.extend_from_slice(&(number as u32).to_le_bytes());
+impl Hash for Graph {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.fingerprint().hash(state);
+    }
 }
 
-fn put_string(bytes: &mut Vec<u8>, string: &[u8]) {
-    put_number(bytes, string.len());
-    bytes.extend_from_slice(string);
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Graph({})", self.fingerprint())
+    }
+}
+
+/// The body's regions must have their fingerprints.
+fn graph_digest(body: &Body) -> Result<Digest> {
+    let nodes = node_digests(body)?;
+    let effectful = body.sorted_effectful(&nodes)?;
+    Ok(digest(|out| {
+        out.string(ALGORITHM);
+        out.list(&body.inputs, Speller::string);
+        out.list(&body.outputs, |out, edge| spell_edge(out, edge, &nodes));
+        out.list(&effectful, |out, node| out.bytes(node));
+    }))
+}
+
+fn node_digests(body: &Body) -> Result<Vec<Digest>> {
+    let mut nodes = memory::with_capacity(body.nodes.len())?;
+    for node in &body.nodes {
+        nodes.push(digest(|out| {
+            out.bytes(&node.label.digest);
+            for edge in body.edges_of(node) {
+                spell_edge(out, edge, &nodes);
+            }
+            for region in body.regions_of(node) {
+                out.bytes(&region.fingerprint().0);
+            }
+        }));
+    }
+    Ok(nodes)
+}
+
+fn spell_edge(out: &mut impl Speller, edge: &Edge, nodes: &[Digest]) {
+    out.bytes(edge.source(nodes).unwrap_or(&[0; 16]));
+    out.number(edge.port as usize);
 }

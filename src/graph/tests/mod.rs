@@ -2,7 +2,9 @@
 
 mod program;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::iter::zip;
+use std::sync::Arc;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -150,24 +152,37 @@ fn chain(sizes: impl IntoIterator<Item = usize>, width: usize) -> Graph {
 }
 
 #[test]
-fn a_label_that_is_stored_twice_is_still_one_label() {
+fn a_repeated_label_is_stored_once() {
     let sizes = || (0..5000).chain(0..5000);
-    let (a, b) = (chain(sizes(), 1), chain(sizes(), 1));
-    assert!(a.body().labels.len() > 5000);
-    assert_eq!(a, b);
-    assert_eq!(a.explain(&b), None);
-    assert_ne!(a, chain((0..5000).chain(1..5001), 1));
-    assert_eq!(chain(sizes(), 200).body().labels.len(), 5000);
+    for width in [1, 200] {
+        let (a, b) = (chain(sizes(), width), chain(sizes(), width));
+        let labels = a.body().nodes.iter().map(|node| Arc::as_ptr(&node.label));
+        assert_eq!(labels.collect::<HashSet<_>>().len(), 5000);
+        assert_eq!(a, b);
+        assert_eq!(a.explain(&b), None);
+        assert_ne!(a, chain((0..5000).chain(1..5001), width));
+    }
 }
 
 #[test]
-fn lengths_of_one_byte_and_of_more_read_back() {
+fn short_and_long_attributes_read_back() {
     for width in [254, 255, 256, 60_000] {
         let graph = chain([7], width);
-        let label = super::label::Label::decode(graph.body().labels.get(0));
+        let label = &graph.body().nodes[0].label.parts;
         assert_eq!(label.attributes[0].1.len(), width);
-        assert_eq!(label.results, [b"f32"]);
+        assert_eq!(label.results, ["f32"]);
     }
+}
+
+#[test]
+fn labels_with_one_digest_stay_apart() {
+    let (a, mut b) = (chain(0..100, 1), chain(100..200, 1));
+    for (own, other) in zip(&mut Arc::get_mut(&mut b.0).unwrap().nodes, &a.body().nodes) {
+        Arc::get_mut(&mut own.label).unwrap().digest = other.label.digest;
+    }
+    assert_eq!(a.fingerprint(), b.fingerprint());
+    assert_ne!(a, b);
+    assert!(a.explain(&b).is_some());
 }
 
 #[test]
@@ -178,7 +193,7 @@ fn a_fingerprint_collision_is_not_equality() {
         builder.finish(&[value]).unwrap()
     };
     let (a, b) = (constant(&[1]), constant(&[2]));
-    b.0.fingerprint.set(Box::new(a.fingerprint())).unwrap();
+    b.0.fingerprint.set(Box::new(a.fingerprint().0)).unwrap();
     assert_ne!(a, b);
     assert_eq!(a, constant(&[1]));
 }
