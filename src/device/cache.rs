@@ -7,16 +7,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::id::{DeviceId, MAX_DEVICES};
 use super::index::Index;
-use super::list::List;
+use super::list::AppendOnlyList;
 use super::name::{DeviceClass, DeviceName};
 use crate::error::{Error, Result, error};
-
-/// The most names that one cache holds.
-pub const MAX_DEVICES: usize = 1 << 20;
-
-/// A name's number in its cache: 0, 1, 2... in the order of first sight.
-pub type DeviceId = u32;
 
 /// A name in a cache.
 #[derive(Debug)]
@@ -59,9 +54,9 @@ pub struct DeviceCache(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    devices: List<Device>,
+    devices: AppendOnlyList<Device>,
     index: Index,
-    adding: Mutex<()>,
+    add_lock: Mutex<()>,
 }
 
 impl DeviceCache {
@@ -80,7 +75,7 @@ impl DeviceCache {
     /// The id of `text`, if it has one.
     #[inline]
     pub fn find(&self, text: &[u8]) -> Option<DeviceId> {
-        let is_match = |id| self.known(id).text().as_bytes() == text;
+        let is_match = |id| self.expect_device(id).text().as_bytes() == text;
         self.0.index.find(hash(text), is_match)
     }
 
@@ -88,7 +83,7 @@ impl DeviceCache {
     #[inline]
     pub fn get(&self, id: DeviceId) -> Result<&Device> {
         let device = self.0.devices.get(id as usize);
-        device.ok_or_else(|| self.unknown_id(id))
+        device.ok_or_else(|| self.unknown_id_error(id))
     }
 
     /// How many names it holds. Their ids are the numbers below this.
@@ -101,9 +96,8 @@ impl DeviceCache {
         self.len() == 0
     }
 
-    /// [`Self::get`] for an id that is known to be this cache's.
     #[inline]
-    pub(super) fn known(&self, id: DeviceId) -> &Device {
+    pub(super) fn expect_device(&self, id: DeviceId) -> &Device {
         self.0
             .devices
             .get(id as usize)
@@ -124,7 +118,7 @@ impl DeviceCache {
             class: name.class(),
             name,
         };
-        let _turn = self.0.adding.lock();
+        let _guard = self.0.add_lock.lock();
         if let Some(id) = self.find(text.as_bytes()) {
             return Ok(id);
         }
@@ -135,14 +129,14 @@ impl DeviceCache {
             ));
         }
         let id = self.len() as DeviceId;
-        self.0.index.make_room(id)?;
+        self.0.index.make_room_for(id)?;
         self.0.devices.push(device)?;
         self.0.index.add(hash(text.as_bytes()), id);
         Ok(id)
     }
 
     #[cold]
-    fn unknown_id(&self, id: DeviceId) -> Error {
+    fn unknown_id_error(&self, id: DeviceId) -> Error {
         let count = self.len();
         error!(
             NotFound,
@@ -168,7 +162,7 @@ impl Eq for DeviceCache {}
 
 impl fmt::Debug for DeviceCache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let texts = (0..self.len()).map(|id| self.known(id as DeviceId).text());
+        let texts = (0..self.len()).map(|id| self.expect_device(id as DeviceId).text());
         f.debug_list().entries(texts).finish()
     }
 }

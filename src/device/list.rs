@@ -7,12 +7,12 @@ use crate::error::Result;
 use crate::sys::memory;
 
 /// Page *n* has 2^*n* items.
-pub(super) struct List<T> {
+pub(super) struct AppendOnlyList<T> {
     pages: [OnceLock<Vec<OnceLock<T>>>; u32::BITS as usize],
     len: AtomicUsize,
 }
 
-impl<T> Default for List<T> {
+impl<T> Default for AppendOnlyList<T> {
     fn default() -> Self {
         Self {
             pages: Default::default(),
@@ -21,23 +21,23 @@ impl<T> Default for List<T> {
     }
 }
 
-impl<T> List<T> {
+impl<T> AppendOnlyList<T> {
     pub(super) fn len(&self) -> usize {
         self.len.load(Ordering::Acquire)
     }
 
     #[inline]
     pub(super) fn get(&self, index: usize) -> Option<&T> {
-        let (page, offset) = locate(index);
+        let (page, offset) = page_and_offset(index);
         self.pages.get(page)?.get()?.get(offset)?.get()
     }
 
-    /// For one thread at a time.
+    /// Only one thread at a time may push.
     pub(super) fn push(&self, item: T) -> Result<()> {
         let index = self.len();
-        let (page, offset) = locate(index);
-        let missing = if offset == 0 { 1_usize << page } else { 0 };
-        let items = memory::collect((0..missing).map(|_| OnceLock::new()))?;
+        let (page, offset) = page_and_offset(index);
+        let new_slots = if offset == 0 { 1_usize << page } else { 0 };
+        let items = memory::collect((0..new_slots).map(|_| OnceLock::new()))?;
         self.pages[page].get_or_init(|| items)[offset].get_or_init(|| item);
         self.len.store(index + 1, Ordering::Release);
         Ok(())
@@ -45,7 +45,7 @@ impl<T> List<T> {
 }
 
 #[inline]
-fn locate(index: usize) -> (usize, usize) {
+fn page_and_offset(index: usize) -> (usize, usize) {
     let page = (index + 1).ilog2();
     (page as usize, index + 1 - (1 << page))
 }

@@ -1,5 +1,5 @@
-//! Device names in TensorFlow's grammar, a cache that numbers them, sets of them, and the choice of
-//! one device for work whose parts ask for several.
+//! Parses device names in TensorFlow's grammar, numbers them in a cache and collects them in sets.
+//! When the parts of some work ask for different devices, a set picks one device for all of it.
 //!
 //! ```
 //! use keel::device::{DeviceCache, DeviceSet};
@@ -15,6 +15,7 @@
 //! ```
 
 mod cache;
+mod id;
 mod index;
 mod list;
 mod name;
@@ -24,7 +25,8 @@ mod pick;
 mod properties;
 mod set;
 
-pub use cache::{Device, DeviceCache, DeviceId, MAX_DEVICES};
+pub use cache::{Device, DeviceCache};
+pub use id::{DeviceId, MAX_DEVICES};
 pub use name::{DeviceClass, DeviceName, Word};
 pub use pick::NoPick;
 pub use set::DeviceSet;

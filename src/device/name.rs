@@ -18,9 +18,10 @@ impl Word {
     #[inline]
     pub(super) fn new(word: &[u8]) -> Self {
         if word.len() >= size_of::<u128>() {
-            return Self::long(word);
+            return Self::on_heap(word);
         }
-        // Packing in registers is much faster than a short copy that is read back at once.
+        // The word is read straight after it is made. Reading bytes that were just copied to memory
+        // is much slower than packing them in a register.
         let packed = (word.iter().rev()).fold(0, |packed, &byte| packed << 8 | u128::from(byte));
         Self(SmallVec::from_buf_and_len(
             packed.to_le_bytes(),
@@ -29,7 +30,7 @@ impl Word {
     }
 
     #[cold]
-    fn long(word: &[u8]) -> Self {
+    fn on_heap(word: &[u8]) -> Self {
         Self([word, b"\0"].concat().into())
     }
 
@@ -121,14 +122,14 @@ impl DeviceName {
 
     /// Whether every field that is set here has the same value in `specific`.
     pub fn is_specification(&self, specific: &Self) -> bool {
-        fn kept<T: PartialEq>(general: &Option<T>, specific: &Option<T>) -> bool {
+        fn is_unset_or_same<T: PartialEq>(general: &Option<T>, specific: &Option<T>) -> bool {
             general.is_none() || general == specific
         }
-        kept(&self.index, &specific.index)
-            && kept(&self.task, &specific.task)
-            && kept(&self.replica, &specific.replica)
-            && kept(&self.job, &specific.job)
-            && kept(&self.device_type, &specific.device_type)
+        is_unset_or_same(&self.index, &specific.index)
+            && is_unset_or_same(&self.task, &specific.task)
+            && is_unset_or_same(&self.replica, &specific.replica)
+            && is_unset_or_same(&self.job, &specific.job)
+            && is_unset_or_same(&self.device_type, &specific.device_type)
     }
 
     /// Whether no field is set in both names to different values.
@@ -142,8 +143,8 @@ impl DeviceName {
 
     /// The fields of both names together. The error names the first field that clashes.
     ///
-    /// With `soft`, clashing types unset the type and the index, and clashing indices unset the
-    /// index.
+    /// With `soft`, two clashes are not errors. If the types clash, the result has no type and no
+    /// index. If only the indices clash, it has no index.
     pub fn merge(&self, other: &Self, soft: bool) -> Result<Self> {
         let mut merged = Self {
             job: merge_field("job", &self.job, &other.job)?,
@@ -162,8 +163,7 @@ impl DeviceName {
         Ok(merged)
     }
 
-    /// How many fields are set.
-    pub(super) fn specificity(&self) -> u8 {
+    pub(super) fn count_set_fields(&self) -> u8 {
         u8::from(self.job.is_some())
             + u8::from(self.replica.is_some())
             + u8::from(self.task.is_some())

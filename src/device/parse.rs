@@ -8,7 +8,7 @@ use crate::error::{Error, Result, error};
 use crate::text::{MAX_NAME_BYTES, check_length};
 
 const KEYWORDS: [&str; 5] = ["job", "replica", "task", "device", "physical_device"];
-const A_PART: &str = "a part: /job:NAME, /replica:N, /task:N, /device:TYPE:N or /TYPE:N";
+const PART_FORMS: &str = "a part: /job:NAME, /replica:N, /task:N, /device:TYPE:N or /TYPE:N";
 
 impl FromStr for DeviceName {
     type Err = Error;
@@ -20,7 +20,7 @@ impl FromStr for DeviceName {
         let mut parser = Parser {
             text,
             rest: unpadded.trim_start().as_bytes(),
-            end: unpadded.len(),
+            trailing_space_start: unpadded.len(),
         };
         let mut name = Self::default();
         parser.eat(b"/");
@@ -36,10 +36,9 @@ impl FromStr for DeviceName {
 
 struct Parser<'a> {
     text: &'a str,
-    /// What is still to read. It starts at a character boundary, and stops at `end`.
+    /// The unread bytes start at a character boundary, and stop at `trailing_space_start`.
     rest: &'a [u8],
-    /// Where the white space at the end of `text` starts.
-    end: usize,
+    trailing_space_start: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -58,32 +57,34 @@ impl<'a> Parser<'a> {
             let task = self.number_or_star()?;
             return self.assign(start, "task", &mut name.task, task);
         }
-        let is_long = self.eat(b"device:") || self.eat(b"device/") || self.eat(b"physical_device:");
-        let device_type = if is_long {
+        let has_keyword =
+            self.eat(b"device:") || self.eat(b"device/") || self.eat(b"physical_device:");
+        let device_type = if has_keyword {
             self.word_or_star("a device type or *")?
                 .map(|word| Word::new(cpu_or_gpu(word).unwrap_or(word)))
         } else {
-            Some(self.short_type()?)
+            Some(self.type_without_keyword()?)
         };
         let index = self.index()?;
         self.assign(start, "type", &mut name.device_type, device_type)?;
         self.assign(start, "index", &mut name.index, index)
     }
 
-    /// The type in `/gpu`, `cuda:0` or `/xla_cpu:0`.
-    fn short_type(&mut self) -> Result<Word> {
+    /// Reads the type in a part such as `/gpu`, `cuda:0` or `/xla_cpu:0`.
+    fn type_without_keyword(&mut self) -> Result<Word> {
         let start = self.position();
-        let word = self.word(A_PART)?;
+        let word = self.word(PART_FORMS)?;
         let cuda = word.eq_ignore_ascii_case(b"cuda").then_some(&b"GPU"[..]);
         if let Some(known) = cpu_or_gpu(word).or(cuda) {
             return Ok(Word::new(known));
         }
-        // Any word can be a type, but `/tsak:0` is a slip and `/worker` could be anything.
+        // Any other word can be a type, with two exceptions. `/tsak:0` is probably a mistyped
+        // keyword, and a word with no index, such as `/worker`, may not mean a device at all.
         if let Some(keyword) = resembled_keyword(word) {
             return Err(self.error_at(start, format_args!("did you mean \"{keyword}:\"?")));
         }
         if !self.rest.starts_with(b":") {
-            return Err(self.error_at(start, format_args!("expected {A_PART}")));
+            return Err(self.error_at(start, format_args!("expected {PART_FORMS}")));
         }
         Ok(Word::new(word).into_uppercase())
     }
@@ -93,7 +94,9 @@ impl<'a> Parser<'a> {
         if !self.eat(b":") {
             return Ok(None);
         }
-        self.rest = self.text[self.position()..self.end].trim_start().as_bytes();
+        self.rest = self.text[self.position()..self.trailing_space_start]
+            .trim_start()
+            .as_bytes();
         self.number_or_star()
     }
 
@@ -167,13 +170,13 @@ impl<'a> Parser<'a> {
     }
 
     fn position(&self) -> usize {
-        self.end - self.rest.len()
+        self.trailing_space_start - self.rest.len()
     }
 
     #[cold]
     fn expected(&self, what: &str) -> Error {
         let at = self.position();
-        match self.text[at..self.end].chars().next() {
+        match self.text[at..self.trailing_space_start].chars().next() {
             Some(found) => self.error_at(at, format_args!("found {found:?}, expected {what}")),
             None => self.error_at(at, format_args!("the name ends, expected {what}")),
         }
@@ -196,7 +199,7 @@ fn cpu_or_gpu(word: &[u8]) -> Option<&'static [u8]> {
     }
 }
 
-/// The keyword that is at most one slip away from `word`, in any letter case.
+/// The keyword that is at most one typing mistake away from `word`, in any letter case.
 fn resembled_keyword(word: &[u8]) -> Option<&'static str> {
     let word = String::from_utf8_lossy(word).to_ascii_lowercase();
     KEYWORDS.into_iter().find(|keyword| {

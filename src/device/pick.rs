@@ -2,12 +2,14 @@
 
 use std::cmp::Ordering;
 
-use super::cache::{Device, DeviceId};
+use super::cache::Device;
+use super::id::DeviceId;
 use super::name::DeviceClass::{self, Cpu, Gpu, Unknown};
 use super::set::DeviceSet;
 use crate::error::{Error, Result, error};
 
-/// Why a set has no pick, with two devices that clash. The first that applies is given.
+/// Why a set has no pick, with two devices that clash. If several reasons apply, the one that is
+/// listed first here is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoPick {
     /// The set is empty.
@@ -27,19 +29,20 @@ pub enum NoPick {
 impl DeviceSet {
     /// The set's GPU, or else its device of unknown class, or else its CPU.
     ///
-    /// Several CPU names, or several GPU names, stand for the one that is at least as specific as
-    /// all the others. `allow_mixing` lets a device of unknown class be picked over a CPU.
+    /// If the set has several CPU names, or several GPU names, one of them must be at least as
+    /// specific as all the others, and that one is used. `allow_mixing` lets a device of unknown
+    /// class be picked over a CPU.
     #[inline]
     pub fn pick(&self, allow_mixing: bool) -> Result<DeviceId> {
         self.maybe_pick(allow_mixing)
-            .map_err(|reason| self.explain(reason))
+            .map_err(|reason| self.no_pick_error(reason))
     }
 
-    /// [`Self::pick`] with a reason in place of a message. It never allocates.
+    /// Picks as [`Self::pick`] does, but fails with a reason and no message. It never allocates.
     #[inline]
     pub fn maybe_pick(&self, allow_mixing: bool) -> Result<DeviceId, NoPick> {
         let (mut cpu, mut gpu, mut unknown) = (None, None, None);
-        let mut crowded = [false; 3];
+        let mut has_several = [false; 3];
         for (id, device) in self.devices() {
             let earlier = match device.class() {
                 Cpu => cpu.replace(id),
@@ -47,17 +50,17 @@ impl DeviceSet {
                 Unknown => unknown.replace(id),
             };
             if earlier.is_some() {
-                crowded[device.class() as usize] = true;
+                has_several[device.class() as usize] = true;
             }
         }
-        if crowded[Cpu as usize] {
-            cpu = self.leader(Cpu, NoPick::MultipleCpu)?;
+        if has_several[Cpu as usize] {
+            cpu = self.most_specific(Cpu, NoPick::MultipleCpu)?;
         }
-        if crowded[Gpu as usize] {
-            gpu = self.leader(Gpu, NoPick::MultipleGpu)?;
+        if has_several[Gpu as usize] {
+            gpu = self.most_specific(Gpu, NoPick::MultipleGpu)?;
         }
-        if crowded[Unknown as usize] {
-            unknown = self.leader(Unknown, NoPick::MultipleUnknown)?;
+        if has_several[Unknown as usize] {
+            unknown = self.most_specific(Unknown, NoPick::MultipleUnknown)?;
         }
         match (gpu, unknown, cpu) {
             (Some(gpu), Some(unknown), _) => Err(NoPick::UnknownAndGpu(unknown, gpu)),
@@ -68,32 +71,33 @@ impl DeviceSet {
         }
     }
 
-    /// The name that stands for all those of its class.
-    fn leader(
+    /// Finds the name in `class` that is at least as specific as all the others. Two names of the
+    /// unknown class always clash.
+    fn most_specific(
         &self,
         class: DeviceClass,
         clash: fn(DeviceId, DeviceId) -> NoPick,
     ) -> Result<Option<DeviceId>, NoPick> {
         let members = || self.devices().filter(|(_, device)| device.class() == class);
-        let Some((leader_id, leader)) = members().max_by(by_rank) else {
+        let Some((best_id, best)) = members().max_by(by_specificity) else {
             return Ok(None);
         };
         let rivals = members().filter(|&(id, device)| {
-            id != leader_id && (class == Unknown || !device.name().is_specification(leader.name()))
+            id != best_id && (class == Unknown || !device.name().is_specification(best.name()))
         });
-        match rivals.max_by(by_rank) {
-            Some((rival, _)) => Err(clash(leader_id, rival)),
-            None => Ok(Some(leader_id)),
+        match rivals.max_by(by_specificity) {
+            Some((rival, _)) => Err(clash(best_id, rival)),
+            None => Ok(Some(best_id)),
         }
     }
 
     #[inline]
     fn devices(&self) -> impl Iterator<Item = (DeviceId, &Device)> {
-        self.iter().map(|id| (id, self.cache().known(id)))
+        self.iter().map(|id| (id, self.cache().expect_device(id)))
     }
 
     #[cold]
-    fn explain(&self, reason: NoPick) -> Error {
+    fn no_pick_error(&self, reason: NoPick) -> Error {
         let (a, b, why) = match reason {
             NoPick::EmptySet => return error!(NotFound, "cannot pick a device from an empty set"),
             NoPick::MultipleCpu(a, b) => (a, b, "are CPUs, and neither name narrows the other"),
@@ -106,14 +110,17 @@ impl DeviceSet {
                 "mix a device of unknown class with a CPU, which needs allow_mixing",
             ),
         };
-        let [a, b] = [a, b].map(|id| self.cache().known(id).text());
+        let [a, b] = [a, b].map(|id| self.cache().expect_device(id).text());
         error!(Conflict, "cannot pick a device: \"{a}\" and \"{b}\" {why}")
     }
 }
 
-/// If one name is at least as specific as all the others, none has more fields. The text breaks
-/// ties, since ids would bring in the order of first sight.
-fn by_rank((_, a): &(DeviceId, &Device), (_, b): &(DeviceId, &Device)) -> Ordering {
-    let by_fields = a.name().specificity().cmp(&b.name().specificity());
+/// Orders names by how many fields they set, because the most specific name sets the most. Ties go
+/// by text and not by id, so the outcome does not depend on the order in which names were added.
+fn by_specificity((_, a): &(DeviceId, &Device), (_, b): &(DeviceId, &Device)) -> Ordering {
+    let by_fields = a
+        .name()
+        .count_set_fields()
+        .cmp(&b.name().count_set_fields());
     by_fields.then_with(|| b.text().cmp(a.text()))
 }

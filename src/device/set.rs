@@ -4,7 +4,8 @@ use std::fmt;
 
 use fixedbitset::{Block, FixedBitSet};
 
-use super::cache::{DeviceCache, DeviceId};
+use super::cache::DeviceCache;
+use super::id::DeviceId;
 use crate::error::{Result, error};
 use crate::sys::memory;
 
@@ -125,7 +126,7 @@ impl fmt::Display for DeviceSet {
         f.write_str("[")?;
         for (at, id) in self.iter().enumerate() {
             let comma = if at == 0 { "" } else { "," };
-            write!(f, "{comma}{}", self.cache.known(id).text())?;
+            write!(f, "{comma}{}", self.cache.expect_device(id).text())?;
         }
         f.write_str("]")
     }
