@@ -15,6 +15,7 @@ pub mod ffi;
 pub mod graph;
 pub mod hosts;
 pub mod parallel;
+mod published;
 mod sys;
 mod text;
 pub mod topology;

@@ -11,6 +11,7 @@
 //! ```
 
 mod canonical;
+mod current;
 mod entries;
 mod environment;
 mod hooks;
@@ -19,7 +20,6 @@ mod numbers;
 mod parse;
 #[cfg(test)]
 mod properties;
-mod published;
 mod rounding;
 mod scan;
 mod tokens;
@@ -32,6 +32,7 @@ use once_cell::race::OnceBox;
 use crate::error::{Result, error};
 use crate::sys::WriterLock;
 use crate::text::{MAX_SETTINGS_BYTES, check_length};
+use current::Current;
 pub use entries::Entry;
 use entries::KeyHook;
 pub(crate) use entries::own_entries;
@@ -40,7 +41,6 @@ pub use hooks::Hook;
 use hooks::Hooks;
 pub(crate) use hooks::MAX_HOOK_KEYS;
 pub use keys::{Backend, BoolKey, FloatKey, IntegerKey};
-use published::Published;
 use tokens::TokenList;
 pub use tokens::Tokens;
 use values::{Values, Word};
@@ -48,7 +48,7 @@ use values::{Values, Word};
 /// One set of allocator settings. Any thread may read or apply at any time; reads never wait, and
 /// an apply takes effect all at once or not at all. `Display` gives the canonical string.
 pub struct Settings {
-    published: Published,
+    current: Current,
     /// Only the process-wide settings have one.
     environment: Option<Environment>,
     hooks: Hooks,
@@ -58,7 +58,7 @@ pub struct Settings {
 impl Settings {
     /// Independent settings with PyTorch's defaults.
     pub fn new() -> Self {
-        Self::with(&Values::default(), "", None)
+        Self::with(Values::default(), None)
     }
 
     /// The process-wide settings, which start from PyTorch's environment variables.
@@ -66,16 +66,13 @@ impl Settings {
         static GLOBAL: OnceBox<Settings> = OnceBox::new();
         GLOBAL.get_or_init(|| {
             let (environment, values) = Environment::read();
-            let text = environment.text().to_owned();
-            Box::new(Self::with(&values, &text, Some(environment)))
+            Box::new(Self::with(values, Some(environment)))
         })
     }
 
-    fn with(values: &Values, last_applied: &str, environment: Option<Environment>) -> Self {
-        let published = Published::default();
-        published.store(values, last_applied);
+    fn with(values: Values, environment: Option<Environment>) -> Self {
         Self {
-            published,
+            current: Current::new(values),
             environment,
             hooks: Hooks::default(),
             writer: WriterLock::new(),
@@ -89,8 +86,7 @@ impl Settings {
 
     /// Independent settings with the values of one moment, and no hooks.
     pub fn copy(&self) -> Self {
-        let (values, last_applied) = self.read().values_and_last_applied();
-        Self::with(&values, &last_applied, None)
+        Self::with(self.current().read(Values::clone), None)
     }
 
     /// Applies a settings string, or changes nothing here or in any hook's back end.
@@ -98,7 +94,7 @@ impl Settings {
         check_length(text.as_bytes(), "the settings string", MAX_SETTINGS_BYTES)?;
         hooks::refuse_inside_a_hook("apply allocator settings")?;
         let _turn = self.writer.lock();
-        let mut values = self.read().values();
+        let mut values = self.current().read(Values::clone);
         let backend = values.backend();
         let mut tokens = TokenList::new();
         parse::parse(text, &self.hooks, &mut values, &mut tokens, &mut Err)?;
@@ -110,7 +106,7 @@ impl Settings {
             ));
         }
         hooks::run(self.hooks.iter(), &Tokens(&tokens), || {
-            self.published.store(&values, text);
+            self.current.replace(values);
         })
     }
 
@@ -175,31 +171,32 @@ impl Settings {
     /// The value of an integer setting. Sizes are in bytes.
     #[inline]
     pub fn integer(&self, key: IntegerKey) -> u64 {
-        self.read().word(key.into())
+        self.current().word(key.into())
     }
 
     /// The value of a boolean setting.
     #[inline]
     pub fn boolean(&self, key: BoolKey) -> bool {
-        self.read().word(key.into()) != 0
+        self.current().word(key.into()) != 0
     }
 
     /// The value of a floating-point setting.
     #[inline]
     pub fn float(&self, key: FloatKey) -> f64 {
-        f64::from_bits(self.read().word(key.into()))
+        f64::from_bits(self.current().word(key.into()))
     }
 
     /// Which CUDA or HIP allocator to use.
     #[inline]
     pub fn backend(&self) -> Backend {
-        Backend::from_word(self.read().word(Word::BACKEND))
+        Backend::from_word(self.current().word(Word::BACKEND))
     }
 
     /// The `roundup_power2_divisions` entry that serves a request of `size` bytes.
     #[inline]
     pub fn divisions(&self, size: u64) -> u64 {
-        self.read().word(Word::divisions(rounding::slot_of(size)))
+        self.current()
+            .word(Word::divisions(rounding::slot_of(size)))
     }
 
     /// What PyTorch's native CUDA allocator rounds a request up to, unless that overflows.
@@ -211,20 +208,21 @@ impl Settings {
     /// The bytes of address space that an expandable segment of `class` reserves on a device with
     /// `device_bytes` of memory: the class's own reserve, or else the general one, if it is set.
     pub fn reserve(&self, class: Option<&str>, device_bytes: u64) -> Option<u64> {
-        Some(self.read().values().reserve_of(class)?.bytes(device_bytes))
+        let reserve = self.current().read(|values| values.reserve_of(class))?;
+        Some(reserve.bytes(device_bytes))
     }
 
     /// The last string that was applied, byte for byte.
     pub fn last_applied(&self) -> String {
-        self.read().values_and_last_applied().1
+        self.current().read(|values| values.last_applied.clone())
     }
 
     #[inline]
-    fn read(&self) -> &Published {
+    fn current(&self) -> &Current {
         if let Some(environment) = &self.environment {
             environment.warn_once(&self.hooks);
         }
-        &self.published
+        &self.current
     }
 }
 
@@ -236,6 +234,6 @@ impl Default for Settings {
 
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&canonical::spell(&self.read().values()))
+        f.write_str(&self.current().read(canonical::spell))
     }
 }

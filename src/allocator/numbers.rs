@@ -69,7 +69,7 @@ fn strip_unit<'a>(word: &'a str, units: [&str; 3]) -> Option<&'a str> {
 }
 
 /// The address space of an expandable segment: GiB, or a share of the device's memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Reserve {
     pub(super) amount: f64,
     pub(super) is_gib: bool,

@@ -50,6 +50,7 @@ pub(super) fn parse<'a>(
             set(key, &mut tokens[entry.value()], values, tolerate)?;
         }
     }
+    values.last_applied = text.to_owned();
     Ok(())
 }
 
@@ -118,11 +119,7 @@ fn set(
             value[0].text = backend.name();
             values[Word::BACKEND] = backend as u64;
         }
-        Kind::Reserve => {
-            if let Some(reserve) = read_reserve(key, token, tolerate)? {
-                values.set_reserve(reserve);
-            }
-        }
+        Kind::Reserve => values.reserve = read_reserve(key, token, tolerate)?.or(values.reserve),
         Kind::ClassReserves if token.text == "[" => {
             values.class_reserves = read_class_reserves(key, value, tolerate)?;
         }

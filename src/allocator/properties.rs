@@ -82,7 +82,14 @@ fn damaged() -> impl Strategy<Value = String> {
 fn applied(text: &str) -> Values {
     let settings = Settings::new();
     settings.apply(text).unwrap();
-    settings.published.values()
+    values_of(&settings)
+}
+
+/// The values without the string that gave them.
+fn values_of(settings: &Settings) -> Values {
+    let mut values = settings.current.read(Values::clone);
+    values.last_applied.clear();
+    values
 }
 
 /// Tries every tokenizer call at every index, and checks that skipping keys ends at the end.
@@ -120,7 +127,7 @@ proptest! {
             settings.apply(&clean(entries)).unwrap();
             prop_assert_eq!(settings.last_applied(), clean(entries));
         }
-        prop_assert_eq!(applied(&settings.to_string()), settings.published.values());
+        prop_assert_eq!(applied(&settings.to_string()), values_of(&settings));
     }
 
     #[test]
@@ -143,12 +150,12 @@ proptest! {
         let settings = Settings::new();
         settings.register(&["own"], Walker).unwrap();
         settings.apply(&clean(&before)).unwrap();
-        let before = settings.published.values_and_last_applied();
+        let before = settings.current.read(Values::clone);
         match settings.apply(&text) {
-            Ok(()) => prop_assert_eq!(applied(&settings.to_string()), settings.published.values()),
+            Ok(()) => prop_assert_eq!(applied(&settings.to_string()), values_of(&settings)),
             Err(error) => {
                 prop_assert!(error.message().contains(" at byte "), "{}", error);
-                prop_assert_eq!(settings.published.values_and_last_applied(), before);
+                prop_assert_eq!(settings.current.read(Values::clone), before);
             }
         }
     }

@@ -6,7 +6,7 @@ use super::keys::{Backend, BoolKey, FloatKey, IntegerKey};
 use super::numbers::{MIB, Reserve};
 use super::rounding::SLOTS;
 
-/// The place of one value. Nearly all are 64-bit words, so that a reader can load one atomically.
+/// The place of a setting that fits in 64 bits, which a getter can load atomically.
 #[derive(Clone, Copy)]
 pub(super) struct Word(pub(super) usize);
 
@@ -15,10 +15,7 @@ impl Word {
     const FIRST_FLOAT: usize = Self::FIRST_BOOL + BoolKey::ThrowOnMallocOom as usize + 1;
     pub(super) const BACKEND: Self =
         Self(Self::FIRST_FLOAT + FloatKey::PerProcessMemoryFraction as usize + 1);
-    /// Zero while no reserve is set.
-    const RESERVE_AMOUNT: Self = Self(Self::BACKEND.0 + 1);
-    const RESERVE_IS_GIB: Self = Self(Self::RESERVE_AMOUNT.0 + 1);
-    const FIRST_DIVISIONS: usize = Self::RESERVE_IS_GIB.0 + 1;
+    const FIRST_DIVISIONS: usize = Self::BACKEND.0 + 1;
     pub(super) const COUNT: usize = Self::FIRST_DIVISIONS + SLOTS;
 
     pub(super) fn divisions(slot: usize) -> Self {
@@ -47,15 +44,19 @@ impl From<FloatKey> for Word {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Values {
     pub(super) words: [u64; Word::COUNT],
+    pub(super) reserve: Option<Reserve>,
     /// `name:reserve` items in canonical spelling, sorted by name and joined by commas.
     pub(super) class_reserves: String,
+    pub(super) last_applied: String,
 }
 
 impl Default for Values {
     fn default() -> Self {
         let mut values = Self {
             words: [0; Word::COUNT],
+            reserve: None,
             class_reserves: String::new(),
+            last_applied: String::new(),
         };
         values[IntegerKey::LargeSegmentSize] = 20 * MIB;
         values[IntegerKey::PinnedMaxRoundThreshold] = u64::MAX;
@@ -88,11 +89,6 @@ impl Values {
         &mut self.words[Word::FIRST_DIVISIONS..]
     }
 
-    pub(super) fn set_reserve(&mut self, reserve: Reserve) {
-        self[Word::RESERVE_AMOUNT] = reserve.amount.to_bits();
-        self[Word::RESERVE_IS_GIB] = reserve.is_gib.into();
-    }
-
     /// The reserve of `class`, or else the general one.
     pub(super) fn reserve_of(&self, class: Option<&str>) -> Option<Reserve> {
         let own = self
@@ -100,13 +96,7 @@ impl Values {
             .split(',')
             .filter_map(|item| item.split_once(':'))
             .find(|(name, _)| Some(*name) == class);
-        match own {
-            Some((_, reserve)) => Reserve::read(reserve),
-            None => (self[Word::RESERVE_AMOUNT] != 0).then(|| Reserve {
-                amount: f64::from_bits(self[Word::RESERVE_AMOUNT]),
-                is_gib: self[Word::RESERVE_IS_GIB] != 0,
-            }),
-        }
+        own.map_or(self.reserve, |(_, reserve)| Reserve::read(reserve))
     }
 }
 

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use crossbeam_utils::CachePadded;
 
 use super::overrides;
-use super::published::Published;
 use super::snapshot::{Key, Override};
 use super::value::{Domain, Kind, Value, c_string};
 use crate::error::{Error, Result, error};
+use crate::published::Published;
 use crate::sys::{self, memory};
 use crate::text::{MAX_NAME_BYTES, MAX_SETTINGS_BYTES, env_value, unquote};
 

@@ -17,7 +17,6 @@
 mod cache_key;
 mod cell;
 mod overrides;
-mod published;
 mod registry;
 mod scope;
 mod snapshot;

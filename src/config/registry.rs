@@ -7,9 +7,9 @@ use once_cell::race::OnceBox;
 use rpds::RedBlackTreeMapSync;
 
 use super::cell::{Cell, Config, Definition};
-use super::published::Published;
 use super::value::Value;
 use crate::error::{Result, error};
+use crate::published::Published;
 use crate::sys::{WriterLock, memory};
 use crate::text::unquote;
 

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use once_cell::race::OnceBox;
 
-pub(super) struct Published<T> {
+pub(crate) struct Published<T> {
     /// From `Arc::into_raw`.
     current: AtomicPtr<T>,
     /// A list that grows to the most readers that were ever inside `read` at once.
@@ -39,7 +39,7 @@ struct Claim<'a, T> {
 }
 
 impl<T> Published<T> {
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self {
             current: AtomicPtr::new(Arc::into_raw(Arc::new(value)).cast_mut()),
             slots: Slot::new(),
@@ -48,7 +48,7 @@ impl<T> Published<T> {
     }
 
     /// Lends the current value to `f`. If it is replaced meanwhile, this call may drop it.
-    pub(super) fn read<R>(&self, f: impl FnOnce(&T) -> R) -> R {
+    pub(crate) fn read<R>(&self, f: impl FnOnce(&T) -> R) -> R {
         loop {
             let claim = self.slots.claim(self.current.load(Relaxed));
             let current = self.current.load(SeqCst);
@@ -60,7 +60,7 @@ impl<T> Published<T> {
     }
 
     /// Installs `value`. The old one is dropped by this call or by the last `read` that uses it.
-    pub(super) fn replace(&self, value: T) {
+    pub(crate) fn replace(&self, value: T) {
         let new = Arc::into_raw(Arc::new(value)).cast_mut();
         let address = self.current.swap(new, SeqCst);
         // SAFETY: the swap made `current`'s reference this call's.
