@@ -5,9 +5,11 @@ use std::fmt::Display;
 use crossbeam_utils::atomic::AtomicCell;
 
 use super::hooks::Hook;
-use super::tokens::{Token, Tokens};
+use super::numbers;
+use super::tokens::{A_BOOLEAN, A_FLOAT, AN_INTEGER, Token, Tokens};
 use crate::error::{Error, Result};
 use crate::sys::memory;
+use crate::text::parse_bool;
 
 /// One use of a back end's key, or an item of its value.
 #[derive(Clone, Debug)]
@@ -45,34 +47,29 @@ impl<'a> Entry<'a> {
 
     /// The value as a whole number.
     pub fn integer(&self) -> Result<u64> {
-        Tokens(&self.tokens()).integer(1)
+        numbers::integer(&self.value).ok_or_else(|| self.refuse(AN_INTEGER))
     }
 
     /// The value as a finite number.
     pub fn float(&self) -> Result<f64> {
-        Tokens(&self.tokens()).float(1)
+        numbers::float(&self.value).ok_or_else(|| self.refuse(A_FLOAT))
     }
 
     /// The value as a boolean.
     pub fn boolean(&self) -> Result<bool> {
-        Tokens(&self.tokens()).boolean(1)
+        parse_bool(&self.value).ok_or_else(|| self.refuse(A_BOOLEAN))
     }
 
     /// An error that gives the key, the value, its place and what was `expected` there.
     pub fn refuse(&self, expected: impl Display) -> Error {
-        self.tokens()[1].refuse(self.key, expected)
-    }
-
-    fn tokens(&self) -> [Token<'_>; 2] {
-        let value = Token::new(&self.value, self.offset);
-        [Token::key(self.key, 0), value]
+        Token::new(&self.value, self.offset as u32).refuse(self.key, expected)
     }
 }
 
 /// The entries that have one of `keys`, in the order typed.
 pub(crate) fn own_entries<'a>(tokens: &Tokens<'a>, keys: &[String]) -> Result<Vec<Entry<'a>>> {
     let own = || (tokens.entries()).filter(|entry| keys.iter().any(|key| key == entry[0].text));
-    // This covers the copy that C gets too.
+    // The estimate includes the copy of the entries that a C hook is given.
     let bytes = own().flatten().map(|token| 512 + 8 * token.text.len());
     memory::check_room_for(bytes.sum())?;
     let entries = own().map(|entry| Entry::new(entry[0].text, &entry[2..]));
@@ -83,7 +80,7 @@ pub(super) struct KeyHook<T, P, C> {
     pub(super) keys: Vec<String>,
     pub(super) parse: P,
     pub(super) commit: C,
-    /// Boxed so that the cell needs no lock, which a fork could leave held.
+    /// The value is boxed so that the cell needs no lock, which a fork could leave held.
     pub(super) pending: AtomicCell<Option<Box<T>>>,
 }
 

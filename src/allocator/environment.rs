@@ -3,15 +3,16 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, iter};
 
+use super::canonical::tokens;
 use super::hooks::{self, Hooks, Registered};
 use super::parse::{Tolerate, parse};
-use super::tokens::{Token, TokenList, Tokens};
+use super::scan::scan;
 use super::values::Values;
 use crate::error::{Error, Result};
 use crate::sys::log;
 use crate::text::{MAX_SETTINGS_BYTES, check_length};
 
-/// The first that is set wins, even if it is empty.
+/// The first variable that is set is used, even if it is empty.
 const VARIABLES: [&str; 3] = [
     "PYTORCH_CUDA_ALLOC_CONF",
     "PYTORCH_HIP_ALLOC_CONF",
@@ -35,17 +36,13 @@ impl Environment {
             .find_map(|name| Some((name, env::var_os(name)?)))
             .unwrap_or_default();
         let text = text.to_string_lossy().into_owned();
-        let parsed = parse_afresh(&text, &Hooks::default(), &mut |_| Ok(())).map(|both| both.0);
+        let values = values_of(&text, &Hooks::default(), &mut |_| Ok(()));
         let environment = Self {
             variable,
-            text: parsed.clone().map(|_| text),
+            text: values.clone().map(|_| text),
             has_warned: AtomicBool::new(false),
         };
-        (environment, parsed.unwrap_or_default())
-    }
-
-    pub(super) fn text(&self) -> &str {
-        self.text.as_deref().unwrap_or_default()
+        (environment, values.unwrap_or_default())
     }
 
     /// Warns about what was ignored. This waits for the first read or apply, so that the keys of
@@ -67,31 +64,25 @@ impl Environment {
             Err(error) => return log(format_args!("ignoring {}: {error}", self.variable)),
         };
         let mut warnings = 0;
-        // It parsed before, so only the cap on warnings can stop it now.
-        let _ = parse_afresh(text, hooks, &mut |error| {
+        // The values are in effect already. This parse is only for its warnings.
+        let _ = values_of(text, hooks, &mut |error| {
             self.warn_about_part(&error);
             warnings += 1;
             (warnings < MAX_WARNINGS).then_some(()).ok_or(error)
         });
     }
 
-    /// Gives a new hook its own entries, if there are any. The others may be out of date by now.
+    /// Gives a new hook its own entries, if there are any. It does not get the other entries, since
+    /// an apply may have replaced their values by now.
     pub(super) fn hand_over(&self, added: &Registered, hooks: &Hooks) {
-        let outcome = parse_afresh(self.text(), hooks, &mut |_| Ok(())).and_then(|(_, all)| {
-            let mut own = Vec::new();
-            for entry in Tokens(&all)
-                .entries()
-                .filter(|entry| added.owns(entry[0].text))
-            {
-                if !own.is_empty() {
-                    own.push(Token::new(",", entry[0].at as usize));
-                }
-                own.extend_from_slice(entry);
+        let text = self.text.as_deref().unwrap_or_default();
+        let is_own = |typed| added.keys.iter().any(|key| key.eq_ignore_ascii_case(typed));
+        let outcome = scan(text, hooks).and_then(|mut own| {
+            own.retain(|entry| is_own(entry.tokens[0].text));
+            if own.is_empty() {
+                return Ok(());
             }
-            match own.len() {
-                0 => Ok(()),
-                _ => hooks::run(iter::once(added), &Tokens(&own), || ()),
-            }
+            hooks::run(iter::once(added), &tokens(own, hooks), || ())
         });
         if let Err(error) = outcome {
             self.warn_about_part(&error);
@@ -103,13 +94,9 @@ impl Environment {
     }
 }
 
-fn parse_afresh<'a>(
-    text: &'a str,
-    hooks: &'a Hooks,
-    tolerate: &mut Tolerate<'_>,
-) -> Result<(Values, TokenList<'a>)> {
+fn values_of(text: &str, hooks: &Hooks, tolerate: &mut Tolerate) -> Result<Values> {
     check_length(text.as_bytes(), "it", MAX_SETTINGS_BYTES)?;
-    let (mut values, mut tokens) = (Values::default(), TokenList::new());
-    parse(text, hooks, &mut values, &mut tokens, tolerate)?;
-    Ok((values, tokens))
+    let mut values = Values::default();
+    parse(text, hooks, &mut values, tolerate)?;
+    Ok(values)
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use once_cell::race::OnceBox;
 
-use super::keys::{KEYS, Key};
+use super::keys::KEYS;
 use super::tokens::{Tokens, shorten};
 use crate::error::{Result, error};
 use crate::text::{MAX_NAME_BYTES, check_length};
@@ -15,28 +15,22 @@ const MAX_HOOKS: usize = 256;
 pub(crate) const MAX_HOOK_KEYS: usize = 256;
 
 /// A back end's part in an apply. Calls for one [`Settings`](super::Settings) never overlap. A
-/// hook may read settings, but not apply any or register a hook.
+/// hook may read settings, but it may not apply any or register a hook.
 pub trait Hook: Send + Sync {
-    /// Checks the back end's keys among `tokens` and sets their values aside, in place of any that
-    /// it set aside before. An error refuses the whole apply.
+    /// Checks the back end's keys among `tokens`, and keeps their values for [`Self::finish`]. They
+    /// replace any values that an earlier call kept. An error refuses the whole apply.
     fn parse(&self, tokens: &Tokens<'_>) -> Result<()>;
 
-    /// Follows each `parse`, and says whether the apply has taken effect.
+    /// Is called after each `parse`. If `applied`, the values that were kept should take effect.
     fn finish(&self, applied: bool);
 }
 
 pub(super) struct Registered {
-    keys: Vec<String>,
+    pub(super) keys: Vec<String>,
     hook: Box<dyn Hook>,
 }
 
-impl Registered {
-    pub(super) fn owns(&self, key: &str) -> bool {
-        self.keys.iter().any(|own| own == key)
-    }
-}
-
-/// A list that only grows, each time by one atomic store.
+/// A list that only grows. Adding a hook is one atomic store, so a fork cannot see half of it.
 pub(super) struct Hooks([OnceBox<Registered>; MAX_HOOKS]);
 
 impl Default for Hooks {
@@ -50,22 +44,16 @@ impl Hooks {
         self.0.iter().map_while(OnceBox::get)
     }
 
-    fn keys(&self) -> impl Iterator<Item = &str> {
-        self.iter()
-            .flat_map(|added| &added.keys)
-            .map(String::as_str)
-    }
-
     /// The built-in keys and the registered ones.
-    pub(super) fn known_keys(&self) -> Vec<&str> {
-        let mut known: Vec<&str> = KEYS.iter().flat_map(Key::spellings).collect();
-        known.extend(self.keys());
-        known
+    pub(super) fn known_keys(&self) -> impl Iterator<Item = &str> {
+        let built_in = KEYS.iter().map(|&(name, _)| name);
+        let registered = self.iter().flat_map(|added| &added.keys);
+        built_in.chain(registered.map(String::as_str))
     }
 
-    /// The registered spelling of a key.
-    pub(super) fn find_key(&self, typed: &str) -> Option<&str> {
-        self.keys().find(|known| known.eq_ignore_ascii_case(typed))
+    /// The known key that `typed` is, in any letter case.
+    pub(super) fn find(&self, typed: &str) -> Option<&str> {
+        self.known_keys().find(|it| it.eq_ignore_ascii_case(typed))
     }
 
     /// Writers must take turns.
@@ -95,8 +83,7 @@ impl Hooks {
                 "the hook has {count} keys; the limit is {MAX_HOOK_KEYS}"
             ));
         }
-        let known = self.known_keys().into_iter();
-        let mut known: HashSet<_> = known.map(str::to_ascii_lowercase).collect();
+        let mut known: HashSet<_> = self.known_keys().map(str::to_ascii_lowercase).collect();
         for key in keys {
             check_length(key.as_bytes(), "a key", MAX_NAME_BYTES)?;
             let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
@@ -119,8 +106,8 @@ thread_local! {
     static IS_INSIDE_A_HOOK: Cell<bool> = const { Cell::new(false) };
 }
 
-/// A hook holds its settings' turn to write. Taking that again would hang, and so could taking
-/// another's.
+/// A hook runs under its settings' writer lock. Taking that lock again would deadlock, and so could
+/// taking the lock of other settings.
 pub(super) fn refuse_inside_a_hook(action: &str) -> Result<()> {
     if IS_INSIDE_A_HOOK.get() {
         return Err(error!(State, "cannot {action} from an allocator hook"));
@@ -128,7 +115,8 @@ pub(super) fn refuse_inside_a_hook(action: &str) -> Result<()> {
     Ok(())
 }
 
-/// Asks each hook in turn, calls `publish` if none refuses, and tells those asked how it ended.
+/// Calls each hook's `parse` until one refuses, and `publish` if none does. Then it calls `finish`
+/// on each hook whose `parse` it called.
 pub(super) fn run<'a>(
     hooks: impl Iterator<Item = &'a Registered> + Clone,
     tokens: &Tokens<'_>,

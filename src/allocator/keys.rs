@@ -1,4 +1,4 @@
-//! The built-in keys: their names, and what each accepts.
+//! The built-in keys and their names.
 
 /// A setting whose value is an integer. Sizes are in bytes, though their keys take MiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,22 +61,12 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub(super) fn from_word(word: u64) -> Self {
-        if word == Self::Native as u64 {
-            Self::Native
-        } else {
-            Self::MallocAsync
-        }
-    }
-
     pub(super) fn from_name(name: &str) -> Option<Self> {
-        [
-            ("native", Self::Native),
-            ("cudaMallocAsync", Self::MallocAsync),
-            ("hipMallocAsync", Self::MallocAsync),
-        ]
-        .into_iter()
-        .find_map(|(known, backend)| known.eq_ignore_ascii_case(name).then_some(backend))
+        match name.to_ascii_lowercase().as_str() {
+            "native" => Some(Self::Native),
+            "cudamallocasync" | "hipmallocasync" => Some(Self::MallocAsync),
+            _ => None,
+        }
     }
 
     /// The spelling that PyTorch accepts on both CUDA and ROCm.
@@ -88,103 +78,61 @@ impl Backend {
     }
 }
 
-/// What a key accepts, and where its value goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Size(IntegerKey, Least),
+/// A built-in key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Key {
+    Size(IntegerKey),
     Threads,
     Bool(BoolKey),
-    Share(FloatKey, Ends),
+    Share(FloatKey),
     Divisions,
     Backend,
     Reserve,
     ClassReserves,
 }
 
-/// The smallest size that a key accepts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Least {
-    Mib(u64),
-    LargeSegment,
-}
-
-/// Whether 0 and 1 themselves are accepted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ends {
-    Excluded,
-    Included,
-}
-
-pub(super) struct Key {
-    pub(super) name: &'static str,
-    /// The HIP spelling, if there is one.
-    pub(super) alias: Option<&'static str>,
-    pub(super) kind: Kind,
-    /// Whether other keys' ranges depend on this one.
-    pub(super) goes_first: bool,
-}
-
 impl Key {
-    const fn new(name: &'static str, kind: Kind) -> Self {
-        Self {
-            name,
-            alias: None,
-            kind,
-            goes_first: matches!(kind, Kind::Size(IntegerKey::LargeSegmentSize, _)),
-        }
+    /// This key is read before the others, because their ranges depend on it.
+    pub(super) const LARGE_SEGMENT: Self = Self::Size(IntegerKey::LargeSegmentSize);
+
+    pub(super) fn find(typed: &str) -> Option<Self> {
+        let mut keys = KEYS.iter();
+        Some(keys.find(|(name, _)| name.eq_ignore_ascii_case(typed))?.1)
     }
 
-    const fn or(mut self, alias: &'static str) -> Self {
-        self.alias = Some(alias);
-        self
-    }
-
-    pub(super) fn find(name: &str) -> Option<&'static Self> {
-        KEYS.iter().find(|key| {
-            key.spellings()
-                .any(|known| known.eq_ignore_ascii_case(name))
-        })
-    }
-
-    /// The key that `text` starts with, if its exact name and then `:` are there.
-    #[inline]
-    pub(super) fn at_start_of(text: &[u8]) -> Option<&'static Self> {
-        KEYS.iter().find(|key| {
-            text.get(key.name.len()) == Some(&b':') && text.starts_with(key.name.as_bytes())
-        })
-    }
-
-    pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> {
-        std::iter::once(self.name).chain(self.alias)
+    /// The canonical name, which is the first that [`KEYS`] gives.
+    pub(super) fn name(self) -> &'static str {
+        let row = KEYS.iter().find(|(_, key)| *key == self);
+        row.expect("every key has a name").0
     }
 }
 
-/// In the order of the canonical string.
+/// The keys in the order of the canonical string. A HIP spelling follows its CUDA one.
 #[rustfmt::skip]
-pub(super) static KEYS: [Key; 20] = {
-    use {BoolKey::*, FloatKey::*, IntegerKey::*, Kind::{Bool, Share, Size}};
+pub(super) static KEYS: [(&str, Key); 22] = {
+    use {BoolKey::*, FloatKey::*, IntegerKey::*, Key::{Bool, Share, Size}};
     [
-        Key::new("large_segment_size_mb", Size(LargeSegmentSize, Least::Mib(11))),
-        Key::new("max_split_size_mb", Size(MaxSplitSize, Least::LargeSegment)),
-        Key::new("max_non_split_rounding_mb", Size(MaxNonSplitRoundingSize, Least::LargeSegment)),
-        Key::new("garbage_collection_threshold", Share(GarbageCollectionThreshold, Ends::Excluded)),
-        Key::new("roundup_power2_divisions", Kind::Divisions),
-        Key::new("expandable_segments", Bool(ExpandableSegments)),
-        Key::new("pinned_use_background_threads", Bool(PinnedUseBackgroundThreads)),
-        Key::new("pinned_max_round_threshold_mb", Size(PinnedMaxRoundThreshold, Least::Mib(0))),
-        Key::new("pinned_max_cached_size_mb", Size(PinnedMaxCachedSize, Least::Mib(0))),
-        Key::new("backend", Kind::Backend),
-        Key::new("release_lock_on_cudamalloc", Bool(ReleaseLockOnMalloc))
-            .or("release_lock_on_hipmalloc"),
-        Key::new("pinned_use_cuda_host_register", Bool(PinnedUseHostRegister))
-            .or("pinned_use_hip_host_register"),
-        Key::new("graph_capture_record_stream_reuse", Bool(GraphCaptureRecordStreamReuse)),
-        Key::new("pinned_free_catch_all", Bool(PinnedFreeCatchAll)),
-        Key::new("throw_on_cudamalloc_oom", Bool(ThrowOnMallocOom)),
-        Key::new("pinned_num_register_threads", Kind::Threads),
-        Key::new("pinned_reserve_segment_size_mb", Size(PinnedReserveSegmentSize, Least::Mib(1))),
-        Key::new("per_process_memory_fraction", Share(PerProcessMemoryFraction, Ends::Included)),
-        Key::new("expandable_segments_reserve", Kind::Reserve),
-        Key::new("expandable_segments_reserve_by_class", Kind::ClassReserves),
+        ("large_segment_size_mb", Size(LargeSegmentSize)),
+        ("max_split_size_mb", Size(MaxSplitSize)),
+        ("max_non_split_rounding_mb", Size(MaxNonSplitRoundingSize)),
+        ("garbage_collection_threshold", Share(GarbageCollectionThreshold)),
+        ("roundup_power2_divisions", Key::Divisions),
+        ("expandable_segments", Bool(ExpandableSegments)),
+        ("pinned_use_background_threads", Bool(PinnedUseBackgroundThreads)),
+        ("pinned_max_round_threshold_mb", Size(PinnedMaxRoundThreshold)),
+        ("pinned_max_cached_size_mb", Size(PinnedMaxCachedSize)),
+        ("backend", Key::Backend),
+        ("release_lock_on_cudamalloc", Bool(ReleaseLockOnMalloc)),
+        ("release_lock_on_hipmalloc", Bool(ReleaseLockOnMalloc)),
+        ("pinned_use_cuda_host_register", Bool(PinnedUseHostRegister)),
+        ("pinned_use_hip_host_register", Bool(PinnedUseHostRegister)),
+        ("graph_capture_record_stream_reuse", Bool(GraphCaptureRecordStreamReuse)),
+        ("pinned_free_catch_all", Bool(PinnedFreeCatchAll)),
+        ("throw_on_cudamalloc_oom", Bool(ThrowOnMallocOom)),
+        ("pinned_num_register_threads", Key::Threads),
+        ("pinned_reserve_segment_size_mb", Size(PinnedReserveSegmentSize)),
+        ("per_process_memory_fraction", Share(PerProcessMemoryFraction)),
+        ("expandable_segments_reserve", Key::Reserve),
+        ("expandable_segments_reserve_by_class", Key::ClassReserves),
     ]
 };

@@ -41,9 +41,8 @@ pub use hooks::Hook;
 use hooks::Hooks;
 pub(crate) use hooks::MAX_HOOK_KEYS;
 pub use keys::{Backend, BoolKey, FloatKey, IntegerKey};
-use tokens::TokenList;
 pub use tokens::Tokens;
-use values::{Values, Word};
+use values::Values;
 
 /// One set of allocator settings. Any thread may read or apply at any time; reads never wait, and
 /// an apply takes effect all at once or not at all. `Display` gives the canonical string.
@@ -89,25 +88,28 @@ impl Settings {
         Self::with(self.current().read(Values::clone), None)
     }
 
-    /// Applies a settings string, or changes nothing here or in any hook's back end.
+    /// Applies a settings string. After an error nothing has changed, here or in any back end.
     pub fn apply(&self, text: &str) -> Result<()> {
         check_length(text.as_bytes(), "the settings string", MAX_SETTINGS_BYTES)?;
         hooks::refuse_inside_a_hook("apply allocator settings")?;
         let _turn = self.writer.lock();
         let mut values = self.current().read(Values::clone);
-        let backend = values.backend();
-        let mut tokens = TokenList::new();
-        parse::parse(text, &self.hooks, &mut values, &mut tokens, &mut Err)?;
-        if self.is_global() && values.backend() != backend {
+        let backend = values.backend;
+        let entries = parse::parse(text, &self.hooks, &mut values, &mut Err)?;
+        if self.is_global() && values.backend != backend {
             return Err(error!(
                 Conflict,
                 "backend is {} for this process; only the environment can choose it",
                 backend.name()
             ));
         }
-        hooks::run(self.hooks.iter(), &Tokens(&tokens), || {
+        // Only hooks read the canonical tokens, so without any there is no need to spell them.
+        if self.hooks.iter().next().is_none() {
             self.current.replace(values);
-        })
+            return Ok(());
+        }
+        let tokens = canonical::tokens(entries, &self.hooks);
+        hooks::run(self.hooks.iter(), &tokens, || self.current.replace(values))
     }
 
     /// Makes a back end's `keys` known. In every later apply `parse` gets their entries in the
@@ -153,7 +155,7 @@ impl Settings {
         self.register_with(keys, || Box::new(hook))
     }
 
-    /// [`Self::register`] for a hook that must not be made, and so dropped, if the keys are refused.
+    /// Makes the hook only once its keys are accepted, since dropping a C hook releases its data.
     pub(crate) fn register_with(
         &self,
         keys: &[&str],
@@ -171,35 +173,35 @@ impl Settings {
     /// The value of an integer setting. Sizes are in bytes.
     #[inline]
     pub fn integer(&self, key: IntegerKey) -> u64 {
-        self.current().word(key.into())
+        self.current().get(|cache| &cache.integers[key as usize])
     }
 
     /// The value of a boolean setting.
     #[inline]
     pub fn boolean(&self, key: BoolKey) -> bool {
-        self.current().word(key.into()) != 0
+        self.current().get(|cache| &cache.booleans[key as usize])
     }
 
     /// The value of a floating-point setting.
     #[inline]
     pub fn float(&self, key: FloatKey) -> f64 {
-        f64::from_bits(self.current().word(key.into()))
+        self.current().get(|cache| &cache.floats[key as usize])
     }
 
     /// Which CUDA or HIP allocator to use.
     #[inline]
     pub fn backend(&self) -> Backend {
-        Backend::from_word(self.current().word(Word::BACKEND))
+        self.current().get(|cache| &cache.backend)
     }
 
     /// The `roundup_power2_divisions` entry that serves a request of `size` bytes.
     #[inline]
     pub fn divisions(&self, size: u64) -> u64 {
-        self.current()
-            .word(Word::divisions(rounding::slot_of(size)))
+        let slot = rounding::slot_of(size);
+        self.current().get(|cache| &cache.divisions[slot])
     }
 
-    /// What PyTorch's native CUDA allocator rounds a request up to, unless that overflows.
+    /// What PyTorch's native CUDA allocator rounds a request up to, or `None` if that overflows.
     #[inline]
     pub fn round_size(&self, size: u64) -> Option<u64> {
         rounding::round(size, self.divisions(size))

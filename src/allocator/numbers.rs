@@ -1,56 +1,27 @@
-//! Numbers, read whole: anything left over makes the word no number at all.
+//! Numbers as they are typed. A word that has anything left over is not a number.
 
 use std::fmt;
 
 pub(super) const MIB: u64 = 1 << 20;
 const GIB: f64 = (1u64 << 30) as f64;
 
-/// Reads `128`, `+0128` or `128.0`, and gives the plain digits too.
-#[inline(always)]
-pub(super) fn integer(word: &str) -> Option<(u64, &str)> {
-    match plain_integer(word) {
-        Some(value) => Some((value, word)),
-        None => decorated_integer(word),
-    }
-}
-
-/// Reads digits with no leading zero, and too few of them to overflow.
-#[inline(always)]
-fn plain_integer(word: &str) -> Option<u64> {
-    if !(1..20).contains(&word.len()) || word.starts_with('0') {
-        return None;
-    }
-    word.bytes().try_fold(0, |value, digit| {
-        let next = || value * 10 + u64::from(digit - b'0');
-        digit.is_ascii_digit().then(next)
-    })
-}
-
-#[cold]
-fn decorated_integer(word: &str) -> Option<(u64, &str)> {
-    let word = word.strip_prefix('+').unwrap_or(word);
-    let (mut value, mut first, mut end) = (0u64, 0, 0);
-    for digit in word.bytes().take_while(u8::is_ascii_digit) {
-        if value == 0 {
-            first = end;
-        }
-        value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
-        end += 1;
-    }
-    let is_whole = match &word.as_bytes()[end..] {
-        [] => true,
-        [b'.', fraction @ ..] => fraction.iter().all(|&digit| digit == b'0'),
-        _ => false,
-    };
-    (end > 0 && is_whole).then(|| (value, &word[first..end]))
+/// Reads `128`, `+0128` or `128.0`.
+pub(super) fn integer(word: &str) -> Option<u64> {
+    // Any fraction but zeros stays in the word, and so fails to parse.
+    let before_point = word.trim_end_matches('0').strip_suffix('.');
+    before_point.unwrap_or(word).parse().ok()
 }
 
 /// Reads an [`integer`] count of MiB, with or without its unit.
-#[inline(always)]
-pub(super) fn mebibytes(word: &str) -> Option<(u64, &str)> {
-    match plain_integer(word) {
-        Some(value) => Some((value, word)),
-        None => decorated_integer(strip_unit(word, ["m", "mb", "mib"]).unwrap_or(word)),
+pub(super) fn mebibytes(word: &str) -> Option<u64> {
+    integer(word).or_else(|| integer(strip_unit(word, ["m", "mb", "mib"])?))
+}
+
+/// The `128` in a word such as `+0128.0 MiB`.
+pub(super) fn plain_digits(word: &str) -> Option<&str> {
+    match mebibytes(word)?.checked_ilog10() {
+        Some(log) => word.trim_start_matches(['+', '0']).get(..=log as usize),
+        None => Some("0"),
     }
 }
 
@@ -84,7 +55,7 @@ impl Reserve {
         })
     }
 
-    /// At least 1, and at most `u64::MAX`.
+    /// The result is at least 1, and saturates at `u64::MAX`.
     pub(super) fn bytes(self, device_bytes: u64) -> u64 {
         let unit = if self.is_gib {
             GIB

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::keys::{Ends, KEYS, Key, Kind};
+use super::keys::{KEYS, Key};
 use super::*;
 
 fn power_of_two(most: u32) -> impl Strategy<Value = u64> {
@@ -28,33 +28,33 @@ fn reserve() -> impl Strategy<Value = String> {
 }
 
 /// A valid value in PyTorch's spelling.
-fn value(key: &Key) -> BoxedStrategy<String> {
+fn value(key: Key) -> BoxedStrategy<String> {
     fn spelled<T: ToString>(values: impl Strategy<Value = T> + 'static) -> BoxedStrategy<String> {
         values.prop_map(|value| value.to_string()).boxed()
     }
-    match key.kind {
-        Kind::Size(..) if key.goes_first => spelled(11..=64u64),
-        Kind::Size(..) => spelled(prop_oneof![64..70u64, 64..=u64::MAX]),
-        Kind::Threads => spelled(power_of_two(7)),
-        Kind::Bool(_) => spelled(select(&["True", "False"][..])),
-        Kind::Share(_, Ends::Excluded) => spelled(1e-12..1.0),
-        Kind::Share(_, Ends::Included) => spelled(prop_oneof![Just(0.0), Just(1.0), 0.0..1.0]),
-        Kind::Divisions => {
+    match key {
+        Key::LARGE_SEGMENT => spelled(11..=64u64),
+        Key::Size(_) => spelled(prop_oneof![64..70u64, 64..=u64::MAX]),
+        Key::Threads => spelled(power_of_two(7)),
+        Key::Bool(_) => spelled(select(&["True", "False"][..])),
+        Key::Share(FloatKey::GarbageCollectionThreshold) => spelled(1e-12..1.0),
+        Key::Share(_) => spelled(prop_oneof![Just(0.0), Just(1.0), 0.0..1.0]),
+        Key::Divisions => {
             let bound = prop_oneof![1 => Just(">".to_owned()), 4 => spelled(power_of_two(17))];
             let item = (bound, prop_oneof![Just(0), power_of_two(2)]);
             let items = list(item.prop_map(|(bound, count)| format!("{bound}:{count}")));
             prop_oneof![1 => spelled(power_of_two(63)), 4 => items].boxed()
         }
-        Kind::Backend => spelled(select(&["native", "cudaMallocAsync", "hipMallocAsync"][..])),
-        Kind::Reserve => reserve().boxed(),
-        Kind::ClassReserves => {
+        Key::Backend => spelled(select(&["native", "cudaMallocAsync", "hipMallocAsync"][..])),
+        Key::Reserve => reserve().boxed(),
+        Key::ClassReserves => {
             list(("[a-cé]{1,2}", reserve()).prop_map(|(name, size)| format!("{name}:{size}")))
         }
     }
 }
 
 fn entries() -> impl Strategy<Value = Vec<(&'static str, String)>> {
-    let entry = KEYS.iter().map(|key| (Just(key.name), value(key)));
+    let entry = KEYS.iter().map(|&(name, key)| (Just(name), value(key)));
     vec(prop::strategy::Union::new(entry), 0..12)
 }
 

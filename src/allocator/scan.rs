@@ -1,243 +1,122 @@
-//! The grammar. It reads `=` after a key as `:` and `;` after a value as `,`, and drops padding,
-//! empty entries and quotes around the whole.
-
-use std::ops::Range;
-
-use smallvec::SmallVec;
+//! The grammar of a settings string.
+//!
+//! An entry is a key, `:` or `=`, and then a word or a list. Entries are separated by `,` or `;`.
+//! Padding, empty entries and quotes around the whole string are dropped.
 
 use super::hooks::Hooks;
 use super::keys::Key;
-use super::tokens::{Token, TokenList};
-use crate::error::{Error, Result};
+use super::tokens::Token;
+use crate::error::Result;
 use crate::text::unquote;
 
-pub(super) struct Entry {
-    /// The key, if it is a built-in one.
-    pub(super) key: Option<&'static Key>,
-    /// Where its key is among the tokens.
-    pub(super) start: usize,
-    end: usize,
-}
-
-impl Entry {
-    /// Where its word or its list is among the tokens.
-    pub(super) fn value(&self) -> Range<usize> {
-        self.start + 2..self.end
-    }
-}
-
-pub(super) type Entries = SmallVec<[Entry; 16]>;
+const ENDS_OF_KEY: [char; 6] = [',', ':', '[', ']', ';', '='];
+const ENDS_OF_VALUE: [char; 5] = [',', ':', '[', ']', ';'];
+const ENDS_OF_ITEM: [char; 4] = [',', ':', '[', ']'];
 
 const A_COMMA: &str = "',' after the value";
 
-/// Where a word stands, which decides what ends it.
-#[derive(Clone, Copy)]
-enum Place {
-    Key = 1,
-    Value = 2,
-    List = 4,
+/// An entry whose form is right, but whose value has not been checked.
+pub(super) struct RawEntry<'a> {
+    pub(super) built_in: Option<Key>,
+    /// The key, its colon, and then the value. A built-in key has its canonical name.
+    pub(super) tokens: Vec<Token<'a>>,
 }
 
-/// For each byte, the places where it ends a word.
-static ENDS_WORD: [u8; 256] = {
-    let everywhere = Place::Key as u8 | Place::Value as u8 | Place::List as u8;
-    let mut table = [0; 256];
-    table[b',' as usize] = everywhere;
-    table[b':' as usize] = everywhere;
-    table[b'[' as usize] = everywhere;
-    table[b']' as usize] = everywhere;
-    table[b';' as usize] = Place::Key as u8 | Place::Value as u8;
-    table[b'=' as usize] = Place::Key as u8;
-    table
-};
-
-/// Fills `tokens` from `text`, and `entries` with where each entry went.
-#[inline(never)]
-pub(super) fn scan<'a>(
-    text: &'a str,
-    hooks: &Hooks,
-    tokens: &mut TokenList<'a>,
-    entries: &mut Entries,
-) -> Result<()> {
-    let inner = unquote(text);
-    let at = inner.as_ptr().addr() - text.as_ptr().addr();
-    let mut scanner = Scanner {
-        text: &text[..at + inner.len()],
-        at,
-        tokens,
-    };
-    loop {
-        match scanner.peek() {
-            None => return Ok(()),
-            Some(b',' | b';') => scanner.at += 1,
-            Some(_) => scanner.entry(hooks, entries)?,
+pub(super) fn scan<'a>(text: &'a str, hooks: &Hooks) -> Result<Vec<RawEntry<'a>>> {
+    let rest = Token::new(text, 0).part(unquote(text));
+    let (mut scanner, mut entries) = (Scanner { rest }, Vec::new());
+    while !scanner.rest.text.is_empty() {
+        if scanner.take([',', ';']).is_none() {
+            entries.push(scanner.entry(hooks)?);
         }
     }
+    Ok(entries)
 }
 
-/// Every method is inlined, so that the fields can stay in registers.
-struct Scanner<'a, 't> {
-    text: &'a str,
-    at: usize,
-    tokens: &'t mut TokenList<'a>,
+struct Scanner<'a> {
+    /// The text that has not been read yet. It never starts with padding.
+    rest: Token<'a>,
 }
 
-impl<'a> Scanner<'a, '_> {
-    #[inline(always)]
-    fn entry(&mut self, hooks: &Hooks, entries: &mut Entries) -> Result<()> {
-        if !self.tokens.is_empty() {
-            self.push(",");
-        }
-        let start = self.tokens.len();
-        let (name, key) = self.key()?;
-        let next = if self.peek() == Some(b'[') {
-            self.list(name)?;
-            self.peek()
+impl<'a> Scanner<'a> {
+    fn entry(&mut self, hooks: &Hooks) -> Result<RawEntry<'a>> {
+        let mut key = self.word(ENDS_OF_KEY, "allocator settings", "a key")?;
+        let Some(mut colon) = self.take([':', '=']) else {
+            return Err(self.rest.refuse(key.text, "':' and a value"));
+        };
+        let built_in = Key::find(key.text);
+        key.text = built_in.map_or(key.text, |known| known.name());
+        colon.text = ":";
+        let tokens = if let Some(open) = self.take(['[']) {
+            self.rest_of_list(key.text, vec![key, colon, open])?
         } else {
-            let next = self.word(Place::Value, name, "a value")?;
-            if let Some(joined) = joined_key(key, self.tokens[start + 2], next, hooks) {
-                return Err(joined.refuse(name, A_COMMA));
+            let value = self.word(ENDS_OF_VALUE, key.text, "a value")?;
+            // A hook's value may be any text, such as `-O2 -DN=1`, so only known keys count there.
+            let is_key = |word: &str| built_in.is_some() || hooks.find(word).is_some();
+            if let Some(next_key) = self.key_inside(value, is_key) {
+                return Err(next_key.refuse(key.text, A_COMMA));
             }
-            next
+            vec![key, colon, value]
         };
-        match next {
-            Some(b',' | b';') => self.at += 1,
-            None => {}
-            _ => return self.refuse(name, A_COMMA),
+        if !self.rest.text.is_empty() && self.take([',', ';']).is_none() {
+            return Err(self.rest.refuse(key.text, A_COMMA));
         }
-        let end = self.tokens.len();
-        entries.push(Entry { key, start, end });
-        Ok(())
+        Ok(RawEntry { built_in, tokens })
     }
 
-    /// Takes a key and its colon, and gives its name.
-    #[inline(always)]
-    fn key(&mut self) -> Result<(&'a str, Option<&'static Key>)> {
-        // Keys are most of a string, and matching a clean one is quicker than finding its end.
-        if let Some(key) = Key::at_start_of(&self.text.as_bytes()[self.at..]) {
-            self.tokens.push(Token::key(key.name, self.at));
-            self.at += key.name.len();
-            self.take(":");
-            return Ok((key.name, Some(key)));
-        }
-        let (index, at) = (self.tokens.len(), self.at);
-        let next = self.word(Place::Key, "allocator settings", "a key")?;
-        let typed = self.tokens[index].text;
-        if !matches!(next, Some(b':' | b'=')) {
-            return self.refuse(typed, "':' and a value");
-        }
-        let key = Key::find(typed);
-        let name = key.map_or(typed, |key| key.name);
-        self.tokens[index] = Token::key(name, at);
-        self.take(":");
-        Ok((name, key))
-    }
-
-    #[inline(always)]
-    fn list(&mut self, key: &str) -> Result<()> {
-        self.take("[");
-        let mut next = self.peek();
-        while next != Some(b']') {
-            next = self.word(Place::List, key, "an item or ']'")?;
-            while next == Some(b':') {
-                self.take(":");
-                self.peek();
-                next = self.word(Place::List, key, "a value")?;
+    /// Adds a list's items and its `]` to `entry`. An item is one or more words joined by `:`.
+    fn rest_of_list(&mut self, key: &str, mut entry: Vec<Token<'a>>) -> Result<Vec<Token<'a>>> {
+        let is_at_close = |scanner: &Self| scanner.rest.text.starts_with(']');
+        while !is_at_close(self) {
+            entry.push(self.word(ENDS_OF_ITEM, key, "an item or ']'")?);
+            while let Some(colon) = self.take([':']) {
+                entry.extend([colon, self.word(ENDS_OF_ITEM, key, "a value")?]);
             }
-            match next {
-                Some(b',') => {
-                    self.at += 1;
-                    next = self.peek();
-                    if next != Some(b']') {
-                        self.push(",");
-                    }
-                }
-                Some(b']') => {}
-                _ => return self.refuse(key, "',' or ']'"),
+            let has_comma = self.take([',']).is_some();
+            if is_at_close(self) {
+                break;
+            } else if !has_comma {
+                return Err(self.rest.refuse(key, "',' or ']'"));
             }
+            entry.push(Token::new(",", self.rest.at));
         }
-        self.take("]");
-        Ok(())
+        entry.extend(self.take([']']));
+        Ok(entry)
     }
 
-    /// Takes the word that starts here, and gives the byte that ends it. Spaces inside a word stay,
-    /// so that `64 128` is no number.
-    #[inline(always)]
-    fn word(&mut self, place: Place, key: &str, expected: &str) -> Result<Option<u8>> {
-        let rest = &self.text[self.at..];
-        let ends = |byte: u8| ENDS_WORD[usize::from(byte)] & place as u8 != 0;
-        let (mut word, end) = match rest.bytes().position(ends) {
-            Some(length) => (&rest[..length], Some(rest.as_bytes()[length])),
-            None => (rest, None),
-        };
-        let length = word.len();
-        match word.as_bytes().last() {
-            None => return self.refuse(key, expected),
-            Some(last) if last.is_ascii_graphic() => {}
-            Some(_) => word = word.trim_end(),
+    /// Finds the next entry's key in a `value` that lacks its comma, as in `a:1 b:2` or `a=1 b=2`.
+    fn key_inside(&self, value: Token<'a>, is_key: impl Fn(&str) -> bool) -> Option<Token<'a>> {
+        let before_equals = (value.text.split_inclusive('='))
+            .filter_map(|part| value.part(part.strip_suffix('=')?.trim_end()).last_word())
+            .find(|word| is_key(word.text));
+        let is_before_colon = self.rest.text.starts_with(':');
+        before_equals.or_else(|| is_before_colon.then(|| value.last_word())?)
+    }
+
+    /// Reads up to the first of `ends`. Spaces inside a word stay, so `64 128` is not a number.
+    fn word<const N: usize>(
+        &mut self,
+        ends: [char; N],
+        key: &str,
+        expected: &str,
+    ) -> Result<Token<'a>> {
+        let text = self.rest.text;
+        match text.find(ends).unwrap_or(text.len()) {
+            0 => Err(self.rest.refuse(key, expected)),
+            length => Ok(self.advance(length)),
         }
-        self.push(word);
-        self.at += length;
-        Ok(end)
     }
 
-    /// Moves to the next byte that is not padding.
-    #[inline(always)]
-    fn peek(&mut self) -> Option<u8> {
-        let byte = *self.text.as_bytes().get(self.at)?;
-        if byte.is_ascii_graphic() {
-            return Some(byte);
-        }
-        self.at = past_padding(self.text, self.at);
-        self.text.as_bytes().get(self.at).copied()
+    /// Reads the next character if it is one of `marks`.
+    fn take<const N: usize>(&mut self, marks: [char; N]) -> Option<Token<'a>> {
+        self.rest.text.starts_with(marks).then(|| self.advance(1))
     }
 
-    #[inline(always)]
-    fn push(&mut self, text: &'a str) {
-        self.tokens.push(Token::new(text, self.at));
+    /// Reads `length` bytes as one token, and skips the padding after it.
+    fn advance(&mut self, length: usize) -> Token<'a> {
+        let (head, tail) = self.rest.text.split_at(length);
+        let token = self.rest.part(head.trim_end());
+        self.rest = self.rest.part(tail.trim_start());
+        token
     }
-
-    #[inline(always)]
-    fn take(&mut self, mark: &'static str) {
-        self.push(mark);
-        self.at += 1;
-    }
-
-    #[inline(always)]
-    fn refuse<T>(&self, key: &str, expected: &str) -> Result<T> {
-        Err(refuse_rest(self.text, self.at, key, expected))
-    }
-}
-
-/// The next entry's key, if only white space parts it from the `value` of `key`.
-fn joined_key<'a>(
-    key: Option<&Key>,
-    value: Token<'a>,
-    next: Option<u8>,
-    hooks: &Hooks,
-) -> Option<Token<'a>> {
-    // A hook's value may be any text, such as `-O2 -DN=1`, so there the key must be a known one.
-    let is_key =
-        |word| key.is_some() || Key::find(word).is_some() || hooks.find_key(word).is_some();
-    let mut start = 0;
-    for (end, _) in value.text.match_indices('=') {
-        let head = Token::new(value.text[start..end].trim_end(), value.at as usize + start);
-        if let Some(word) = head.last_word().filter(|word| is_key(word.text)) {
-            return Some(word);
-        }
-        start = end + 1;
-    }
-    (next == Some(b':')).then(|| value.last_word())?
-}
-
-#[cold]
-#[inline(never)]
-fn past_padding(text: &str, at: usize) -> usize {
-    text.len() - text[at..].trim_start().len()
-}
-
-#[cold]
-#[inline(never)]
-fn refuse_rest(text: &str, at: usize, key: &str, expected: &str) -> Error {
-    Token::new(&text[at..], at).refuse(key, expected)
 }

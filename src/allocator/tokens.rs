@@ -1,62 +1,52 @@
 //! The tokens of a settings string, as hooks see them.
 
-use std::fmt;
-
-use smallvec::SmallVec;
+use std::fmt::Display;
 
 use super::numbers;
 use crate::error::{Error, Result, error};
 use crate::text::parse_bool;
 
-/// A word or one of `,` `:` `[` `]`, and the byte of the applied string where it starts.
+pub(super) const AN_INTEGER: &str = "a whole number from 0 to 2^64 - 1";
+pub(super) const A_FLOAT: &str = "a number";
+pub(super) const A_BOOLEAN: &str = "True or False";
+
+/// A word or one of `,` `:` `[` `]`.
 #[derive(Clone, Copy)]
 pub(super) struct Token<'a> {
     pub(super) text: &'a str,
+    /// The byte of the applied string where it starts. A string is at most 64 KiB long.
     pub(super) at: u32,
-    pub(super) is_key: bool,
+    pub(super) is_between_entries: bool,
 }
 
 impl<'a> Token<'a> {
-    pub(super) fn new(text: &'a str, at: usize) -> Self {
+    pub(super) fn new(text: &'a str, at: u32) -> Self {
         Self {
             text,
-            // Strings are limited to 64 KiB.
-            at: at as u32,
-            is_key: false,
+            at,
+            is_between_entries: false,
         }
     }
 
-    pub(super) fn key(text: &'a str, at: usize) -> Self {
-        Self {
-            is_key: true,
-            ..Self::new(text, at)
-        }
+    /// The token for `part`, which must be a slice of this token's text.
+    pub(super) fn part(self, part: &'a str) -> Self {
+        let offset = part.as_ptr().addr() - self.text.as_ptr().addr();
+        Self::new(part, self.at + offset as u32)
     }
 
     /// What follows the last white space inside this token, if it has any.
     pub(super) fn last_word(self) -> Option<Self> {
-        let (_, word) = self.text.rsplit_once(char::is_whitespace)?;
-        Some(Self::new(
-            word,
-            self.at as usize + self.text.len() - word.len(),
-        ))
+        Some(self.part(self.text.rsplit_once(char::is_whitespace)?.1))
     }
 
     /// The error for this token in the value of `key`.
-    #[cold]
-    pub(super) fn refuse(self, key: &str, expected: impl fmt::Display) -> Error {
+    pub(super) fn refuse(self, key: &str, expected: impl Display) -> Error {
         let (key, at) = (shorten(key), self.at);
-        match self.text {
-            "" => error!(
-                Argument,
-                "{key}: expected {expected} at byte {at}, where the string ends"
-            ),
-            found => error!(
-                Argument,
-                "{key}: expected {expected} at byte {at}, not {:?}",
-                shorten(found)
-            ),
-        }
+        let found = match self.text {
+            "" => "where the string ends".to_owned(),
+            text => format!("not {:?}", shorten(text)),
+        };
+        error!(Argument, "{key}: expected {expected} at byte {at}, {found}")
     }
 }
 
@@ -68,14 +58,9 @@ pub(super) fn shorten(word: &str) -> String {
     }
 }
 
-pub(super) const A_BOOLEAN: &str = "True or False";
-
-/// A well-formed settings string in canonical spelling: `key`, `:`, then one word or a flat list
-/// from `[` to `]`, with `,` between entries and nowhere else outside a list.
-pub struct Tokens<'a>(pub(super) &'a [Token<'a>]);
-
-/// Holds sixteen entries of one word each without allocating.
-pub(super) type TokenList<'a> = SmallVec<[Token<'a>; 64]>;
+/// A well-formed settings string in canonical spelling. Each entry is a key, `:`, and then one word
+/// or a flat list from `[` to `]`. A `,` stands between entries, and between the items of a list.
+pub struct Tokens<'a>(Vec<Token<'a>>);
 
 impl<'a> Tokens<'a> {
     /// How many tokens there are.
@@ -85,68 +70,64 @@ impl<'a> Tokens<'a> {
 
     /// The token at `index`.
     pub fn text(&self, index: usize) -> Result<&'a str> {
-        let token = self.0.get(index).ok_or_else(|| {
-            let count = self.count();
-            error!(Argument, "there is no token {index}; there are {count}")
-        })?;
-        Ok(token.text)
+        let count = self.count();
+        let missing = || error!(Argument, "there is no token {index}; there are {count}");
+        Ok(self.0.get(index).ok_or_else(missing)?.text)
     }
 
     /// The token at `index` as a whole number.
     pub fn integer(&self, index: usize) -> Result<u64> {
-        let expected = "a whole number from 0 to 2^64 - 1";
-        self.read(index, expected, |word| Some(numbers::integer(word)?.0))
+        numbers::integer(self.text(index)?).ok_or_else(|| self.refuse(index, AN_INTEGER))
     }
 
     /// The token at `index` as a finite number.
     pub fn float(&self, index: usize) -> Result<f64> {
-        self.read(index, "a number", numbers::float)
+        numbers::float(self.text(index)?).ok_or_else(|| self.refuse(index, A_FLOAT))
     }
 
     /// The token at `index` as a boolean.
     pub fn boolean(&self, index: usize) -> Result<bool> {
-        self.read(index, A_BOOLEAN, parse_bool)
+        parse_bool(self.text(index)?).ok_or_else(|| self.refuse(index, A_BOOLEAN))
     }
 
-    /// Maps the index of a key to that of its value, or of its list's `]`. The next key is two on.
+    /// Maps the index of a key to that of its entry's last token. The next key is two tokens later.
     pub fn skip_key(&self, index: usize) -> Result<usize> {
         let text = self.text(index)?;
-        if !self.0[index].is_key {
-            return Err(error!(
-                Argument,
-                "token {index}, {:?}, is not a key",
-                shorten(text)
-            ));
+        if !self.is_key(index) {
+            let text = shorten(text);
+            return Err(error!(Argument, "token {index}, {text:?}, is not a key"));
         }
-        Ok(self.end_of_entry(index))
+        let comma = (index..self.count()).find(|&next| self.0[next].is_between_entries);
+        Ok(comma.unwrap_or(self.count()) - 1)
     }
 
-    /// Each entry's tokens, from its key to the end of its value.
+    fn is_key(&self, index: usize) -> bool {
+        index == 0 || self.0[index - 1].is_between_entries
+    }
+
+    fn refuse(&self, index: usize, expected: &str) -> Error {
+        let key = (0..=index).rfind(|&earlier| self.is_key(earlier));
+        self.0[index].refuse(self.0[key.unwrap_or(0)].text, expected)
+    }
+
+    /// Puts a comma between each two of `entries`.
+    pub(super) fn join(entries: impl Iterator<Item = Vec<Token<'a>>>) -> Self {
+        let mut tokens = Vec::new();
+        for entry in entries {
+            if !tokens.is_empty() {
+                tokens.push(Token {
+                    is_between_entries: true,
+                    ..Token::new(",", entry[0].at)
+                });
+            }
+            tokens.extend(entry);
+        }
+        Self(tokens)
+    }
+
+    /// The tokens of each entry: its key, its colon, and then its value.
     pub(super) fn entries(&self) -> impl Iterator<Item = &[Token<'a>]> {
-        let mut next = 0;
-        std::iter::from_fn(move || {
-            let key = Some(next).filter(|&key| key < self.count())?;
-            let end = self.end_of_entry(key);
-            next = end + 2;
-            Some(&self.0[key..=end])
-        })
-    }
-
-    fn end_of_entry(&self, key: usize) -> usize {
-        let value = &self.0[key + 2..];
-        let close = || value.iter().position(|token| token.text == "]");
-        key + 2 + (value[0].text == "[").then(close).flatten().unwrap_or(0)
-    }
-
-    fn read<T>(
-        &self,
-        index: usize,
-        expected: &str,
-        parse: impl FnOnce(&str) -> Option<T>,
-    ) -> Result<T> {
-        parse(self.text(index)?).ok_or_else(|| {
-            let key = self.0[..=index].iter().rfind(|token| token.is_key);
-            self.0[index].refuse(key.map_or("", |key| key.text), expected)
-        })
+        let entries = self.0.split(|token| token.is_between_entries);
+        entries.filter(|entry| !entry.is_empty())
     }
 }
