@@ -230,6 +230,36 @@ TEST(AddressSpaceLimit, AKeyHookGetsBothOfItsCallsOrNeither) {
   }
 }
 
+// Halves its way to the least room that suffices, since the last allocations fail just below it.
+TEST(AddressSpaceLimit, ANodeWithManyWritesIsAddedOrRefused) {
+  constexpr uint32_t kCount = 300'000;
+  const std::string type(600, 't');
+  const std::vector<const char*> results(kCount, type.c_str());
+  std::vector<keel_graph_effect> writes;
+  for (uint32_t i = 0; i < kCount; ++i)
+    writes.push_back({KEEL_GRAPH_WRITE, KEEL_GRAPH_ON_RESULT, i});
+  keel_graph_node node = {};
+  node.size = sizeof node, node.op = "make";
+  node.results = results.data(), node.result_count = kCount;
+  node.effects = writes.data(), node.effect_count = kCount;
+  long too_little_mb = 0, enough_mb = 512;
+  while (too_little_mb + 1 < enough_mb) {
+    const long room_mb = (too_little_mb + enough_mb) / 2;
+    if (fork() == 0) {
+      keel_graph_builder* builder = nullptr;
+      if (const keel_status failure = keel_graph_builder_new(&builder)) _exit(failure);
+      LeaveRoomFor(room_mb << 20);
+      _exit(keel_graph_builder_add_node(builder, &node, nullptr));
+    }
+    int status = -1;
+    wait(&status);
+    ASSERT_TRUE(WIFEXITED(status)) << "with " << room_mb << " MB";
+    ASSERT_TRUE(WEXITSTATUS(status) == KEEL_OK || WEXITSTATUS(status) == KEEL_ERROR_SYSTEM);
+    (WEXITSTATUS(status) == KEEL_OK ? enough_mb : too_little_mb) = room_mb;
+  }
+  EXPECT_TRUE(0 < too_little_mb && enough_mb < 512);
+}
+
 // Around the size of a stack, the thread starts and leaves no room for anything else.
 TEST(AddressSpaceLimit, AFirstLaunchCompletesWithAnyRoom) {
   for (long room = 0; room < (8 << 20) + (512 << 10); room += 16 << 10) {

@@ -51,6 +51,8 @@ impl Graph {
 pub(super) struct Body {
     /// The type of each input.
     pub(super) inputs: Vec<String>,
+    /// Each distinct label, in the order of first use.
+    pub(super) labels: Vec<Arc<DigestedLabel>>,
     pub(super) nodes: Vec<StoredNode>,
     /// For each node, its operands and then the latest earlier write for each of its effects.
     pub(super) edges: Vec<Edge>,
@@ -65,8 +67,8 @@ pub(super) struct Body {
 }
 
 pub(super) struct StoredNode {
-    /// The nodes of one graph share a label if theirs are equal.
-    pub(super) label: Arc<DigestedLabel>,
+    /// A position in the body's labels.
+    pub(super) label: usize,
     pub(super) edges: Range<usize>,
     pub(super) regions: Range<usize>,
 }

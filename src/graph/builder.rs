@@ -1,6 +1,6 @@
 //! Adds nodes to a graph, and turns the order of their effects into edges.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +10,9 @@ use foldhash::fast::FixedState;
 use super::body::{Body, Edge, Graph, StoredNode};
 use super::effect::Access;
 use super::label::DigestedLabel;
-use super::limits::{MAX_GRAPH_ITEMS, MAX_LIST_ITEMS, MAX_TYPE_BYTES, check_count};
+use super::limits::{
+    MAX_GRAPH_ITEMS, MAX_LIST_ITEMS, MAX_TYPE_BYTES, check_count, check_memory_for,
+};
 use super::node::{Attribute, Node, ResourceId, Value};
 use crate::error::{Error, Result, error};
 use crate::sys::memory;
@@ -20,8 +22,8 @@ use crate::text::{MAX_NAME_BYTES, check_length};
 #[derive(Default)]
 pub struct Builder {
     body: Body,
-    /// Each distinct label, so that a constant that is added again is not stored again.
-    labels: HashSet<Arc<DigestedLabel>, FixedState>,
+    /// Finds a label in the body, so that a constant that is added again is not stored again.
+    label_positions: HashMap<Arc<DigestedLabel>, usize, FixedState>,
     /// Where each value comes from.
     values: Vec<Edge>,
     latest_writes: BTreeMap<ResourceId, Edge>,
@@ -115,7 +117,7 @@ impl Builder {
         let (label, accesses) = node.to_label(self.values.len() as Value)?;
         self.reserve_for(node)?;
         // Nothing fails from here on.
-        let label = self.share(label.with_digest());
+        let label = self.store_once(label.with_digest());
         self.push(node, label, &accesses);
         Ok(())
     }
@@ -123,23 +125,26 @@ impl Builder {
     fn reserve_for(&mut self, node: &Node) -> Result<()> {
         let body = &mut self.body;
         let edges = node.operands.len() + node.effects.len();
+        memory::reserved(body.labels.try_reserve(1))?;
         memory::reserved(body.nodes.try_reserve(1))?;
         memory::reserved(body.edges.try_reserve(edges))?;
         memory::reserved(body.regions.try_reserve(node.regions.len()))?;
         memory::reserved(body.effectful.try_reserve(1))?;
         memory::reserved(self.values.try_reserve(node.results.len()))?;
-        memory::reserved(self.labels.try_reserve(1))
+        memory::reserved(self.label_positions.try_reserve(1))?;
+        // `latest_writes` cannot reserve, so this check comes after every other allocation.
+        check_memory_for(node.effects.len())
     }
 
-    fn share(&mut self, label: DigestedLabel) -> Arc<DigestedLabel> {
-        self.labels.get(&label).cloned().unwrap_or_else(|| {
-            let label = Arc::new(label);
-            self.labels.insert(label.clone());
-            label
+    fn store_once(&mut self, label: DigestedLabel) -> usize {
+        let position = self.label_positions.entry(Arc::new(label));
+        *position.or_insert_with_key(|label| {
+            self.body.labels.push(label.clone());
+            self.body.labels.len() - 1
         })
     }
 
-    fn push(&mut self, node: &Node, label: Arc<DigestedLabel>, accesses: &[(ResourceId, Access)]) {
+    fn push(&mut self, node: &Node, label: usize, accesses: &[(ResourceId, Access)]) {
         let body = &mut self.body;
         let position = body.nodes.len() as u32;
         let (first_edge, first_region) = (body.edges.len(), body.regions.len());

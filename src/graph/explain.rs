@@ -182,7 +182,7 @@ impl<'a> Pair<'a> {
     }
 
     fn label(&self, side: usize, node: u32) -> &'a Label {
-        &self.node(side, node).label.parts
+        &self.bodies[side].labels[self.node(side, node).label].parts
     }
 
     fn regions(&self, nodes: [u32; 2]) -> [&'a [Graph]; 2] {

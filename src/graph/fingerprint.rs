@@ -68,7 +68,7 @@ fn node_digests(body: &Body) -> Result<Vec<Digest>> {
     let mut nodes = memory::with_capacity(body.nodes.len())?;
     for node in &body.nodes {
         nodes.push(digest(|out| {
-            out.bytes(&node.label.digest);
+            out.bytes(&body.labels[node.label].digest);
             for edge in body.edges_of(node) {
                 spell_edge(out, edge, &nodes);
             }

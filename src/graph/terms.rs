@@ -82,13 +82,17 @@ impl<'a> Terms<'a> {
 
     /// The body's regions must have been numbered.
     fn number_nodes(&mut self, body: &'a Body) -> Result<Vec<TermId>> {
+        let mut labels = memory::with_capacity(body.labels.len())?;
+        for label in &body.labels {
+            labels.push(number(&mut self.labels, label)?);
+        }
         let mut nodes = memory::with_capacity(body.nodes.len())?;
         for node in &body.nodes {
             let (edges, regions) = (body.edges_of(node), body.regions_of(node));
             let mut spelling = Spelling::new();
             memory::reserved(spelling.try_reserve_exact(1 + 2 * edges.len() + regions.len()))?;
             // The label says how many edges and regions follow.
-            spelling.push(number(&mut self.labels, &node.label)?);
+            spelling.push(labels[node.label]);
             spelling.extend(edges.iter().flat_map(|&edge| edge_term(edge, &nodes)));
             spelling.extend(regions.iter().map(|region| self.of_graph(region)));
             nodes.push(number(&mut self.spellings, spelling)?);

@@ -2,7 +2,7 @@
 
 mod program;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::iter::zip;
 use std::sync::Arc;
 
@@ -156,8 +156,7 @@ fn a_repeated_label_is_stored_once() {
     let sizes = || (0..5000).chain(0..5000);
     for width in [1, 200] {
         let (a, b) = (chain(sizes(), width), chain(sizes(), width));
-        let labels = a.body().nodes.iter().map(|node| Arc::as_ptr(&node.label));
-        assert_eq!(labels.collect::<HashSet<_>>().len(), 5000);
+        assert_eq!(a.body().labels.len(), 5000);
         assert_eq!(a, b);
         assert_eq!(a.explain(&b), None);
         assert_ne!(a, chain((0..5000).chain(1..5001), width));
@@ -168,7 +167,7 @@ fn a_repeated_label_is_stored_once() {
 fn short_and_long_attributes_read_back() {
     for width in [254, 255, 256, 60_000] {
         let graph = chain([7], width);
-        let label = &graph.body().nodes[0].label.parts;
+        let label = &graph.body().labels[0].parts;
         assert_eq!(label.attributes[0].1.len(), width);
         assert_eq!(label.results, ["f32"]);
     }
@@ -177,8 +176,11 @@ fn short_and_long_attributes_read_back() {
 #[test]
 fn labels_with_one_digest_stay_apart() {
     let (a, mut b) = (chain(0..100, 1), chain(100..200, 1));
-    for (own, other) in zip(&mut Arc::get_mut(&mut b.0).unwrap().nodes, &a.body().nodes) {
-        Arc::get_mut(&mut own.label).unwrap().digest = other.label.digest;
+    for (own, other) in zip(
+        &mut Arc::get_mut(&mut b.0).unwrap().labels,
+        &a.body().labels,
+    ) {
+        Arc::get_mut(own).unwrap().digest = other.digest;
     }
     assert_eq!(a.fingerprint(), b.fingerprint());
     assert_ne!(a, b);
