@@ -556,6 +556,22 @@ CHILD_TEST(Jobs, ARefusedWaitLeavesTheJobAsItWas) {
   keel_job_free(job);
 }
 
+CHILD_TEST(Jobs, MayFreeTheHandleThroughWhichTheyAreRun) {
+  static keel_job* job = nullptr;
+  static std::atomic<bool> is_worker_busy{false}, is_done{false};
+  const Pool pool = NewPool(1);
+  const auto keep_worker_busy = [](void*) {
+    is_worker_busy = true;
+    return Await([] { return is_done.load(); }), 0;
+  };
+  ASSERT_OK(keel_job_submit(pool.get(), keep_worker_busy, nullptr, nullptr));
+  Await([] { return is_worker_busy.load(); });
+  const auto free_handle = [](void*) { return keel_job_free(job), keel_fail("its outcome"); };
+  ASSERT_OK(keel_job_submit(pool.get(), free_handle, nullptr, &job));
+  EXPECT_FAILS(keel_job_wait(job), KEEL_ERROR_CALLBACK, "its outcome");
+  is_done = true;
+}
+
 CHILD_TEST(Jobs, TakeTheirPoolAndLimitFromOptions) {
   const Pool pool = NewPool(5);
   const auto note = [](void* count) {

@@ -93,12 +93,15 @@ unsafe fn submit<'a>(
 pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     guard_tasks(|| {
         // SAFETY: the caller's promise.
-        let handle = unsafe { exclusive(job, "job") }?;
-        handle.0.as_ref().map_or(Ok(()), Job::wait_for_end)?;
-        let job = (handle.0.take())
+        let taken = (unsafe { exclusive(job, "job") }?.0.take())
             .ok_or_else(|| error!(State, "the job has already been waited for"))?;
-        job.wait()?
-            .map_err(|error| LaunchError::Task { id: 0, error })
+        // The handle is not borrowed while this blocks, so the job may use it or free it.
+        if let Err(refusal) = taken.wait_for_end() {
+            // SAFETY: as above.
+            unsafe { exclusive(job, "job") }?.0 = Some(taken);
+            return Err(refusal.into());
+        }
+        (taken.wait()?).map_err(|error| LaunchError::Task { id: 0, error })
     })
 }
 
