@@ -57,6 +57,11 @@ class Entry:
         generator = None if self.async_generator is None else self.async_generator()
         return generator is not None and bool(generator.ag_running)
 
+    def ended_copy(self) -> "Entry":
+        ended = Entry(self.setting, lambda: None, self.home)
+        ended.state, ended.get_value = State.ENDED, self.get_value
+        return ended
+
     def can_be_changed_by(self, held: "Held") -> bool:
         return self.state is State.OPEN and (self.home is held or self.generator is not None)
 
@@ -64,9 +69,11 @@ class Entry:
 class Held:
     """The entries whose values the library holds for a thread, or for the task that it is in."""
 
-    __slots__ = ("entries", "is_in_step", "is_right_for", "own_values", "thread_wide")
+    __slots__ = ("entries", "inherited", "is_in_step", "is_right_for", "own_values", "thread_wide")
 
-    def __init__(self) -> None:
+    def __init__(self, inherited: tuple[Entry, ...] = ()) -> None:
+        # In a task, its caller's entries. The library has made their values the thread's own.
+        self.inherited = inherited
         self.entries: dict[Setting, Entry] = {}
         # What the thread has for each of those settings outside any scope.
         self.own_values: dict[Setting, object] = {}
@@ -74,7 +81,7 @@ class Held:
         # in every context of the thread, even in one that is older than they are.
         self.thread_wide: dict[Entry, None] = {}
         # The context's list of entries, if these are known to match it.
-        self.is_right_for: tuple[Entry, ...] | None = ()
+        self.is_right_for: tuple[Entry, ...] | None = inherited
         # Asyncio is running a step, and will tell of its end.
         self.is_in_step = False
 

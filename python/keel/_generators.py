@@ -37,6 +37,10 @@ def owning_generator(caller: FrameType) -> FrameType | None:
         if code.co_name in _ENTERING_FUNCTIONS:
             owner = None
         elif not code.co_flags & suspends:
+            # A helper with no `with` and no `try` leaves the scope open for its own caller.
+            if owner is None and not code.co_exceptiontable:
+                frame = frame.f_back
+                continue
             return None if owner is None or _sets_up_fixtures(frame) else owner
         elif owner is None and code.co_name != "<genexpr>":
             owner = frame

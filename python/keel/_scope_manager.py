@@ -13,6 +13,10 @@ from keel._entries import Entry, Setting
 from keel._pickling import refusing, second_reference
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_AnyFunction = Callable[..., Any]
+_NewScope = Callable[[], "ScopeManager"]
+
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 class ScopeManager(contextlib.ContextDecorator):
@@ -39,65 +43,96 @@ class ScopeManager(contextlib.ContextDecorator):
             raise
 
     def __exit__(self, *_: object) -> None:
-        entries = list(opened := self._open.copy())
-        if len(entries) > 1:
-            caller = sys._getframe(1)
-            entries = [entry for entry in opened if opened[entry] == (id(caller), caller.f_code)]
-            entries = entries or [entry for entry in _scopes.in_force() if entry in opened]
-        if entries:
-            self._end(entries[-1])
-
-    def _end(self, entry: Entry) -> None:
+        entry = None
         try:
-            _scopes.end(entry)
+            self._end(entry := self._entry_of(sys._getframe(1)))
         except BaseException:
-            _scopes.end(entry)  # An interrupt must not leave the override behind.
+            # An interrupt must not leave the override behind.
+            self._end(entry or self._entry_of(sys._getframe(1)))
             raise
-        finally:
+
+    def _entry_of(self, caller: types.FrameType) -> Entry | None:
+        """The open entry that `caller` means to end."""
+        if len(self._open) <= 1:
+            return next(iter(self._open.copy()), None)
+        run = id(caller), caller.f_code
+        in_force = [entry for entry in _scopes.in_force() if entry in self._open]
+        own = [entry for entry in in_force if self._open.get(entry) == run]
+        if not own and caller.f_code.co_flags & _SUSPENDS:
+            # It is being closed from another context.
+            own = [entry for entry, its_run in self._open.copy().items() if its_run == run]
+        return next(reversed(own or in_force), None)
+
+    def _end(self, entry: Entry | None) -> None:
+        if entry is not None:
+            _scopes.end(entry)
             self._open.pop(entry, None)
 
     def __call__(self, function: _Function) -> _Function:
         """Has the scope cover all of `function`'s run, even if it awaits or yields."""
         scope = functools.partial(ScopeManager, self._setting, self._get_value)
-
-        def plain(*args: Any, **kwargs: Any) -> Any:
-            with scope():
-                result = function(*args, **kwargs)
-            # Another decorator may have hidden that it is a coroutine function.
-            return awaited(result) if inspect.iscoroutine(result) else result
-
-        async def awaited(awaitable: Awaitable[Any]) -> Any:
-            with scope():
-                return await awaitable
-
-        async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await awaited(function(*args, **kwargs))
-
-        def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            with scope():
-                return (yield from function(*args, **kwargs))
-
-        async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            with scope(), contextlib.suppress(StopAsyncIteration):
-                inner = function(*args, **kwargs)
-                step = _first_step(inner)
-                while True:
-                    item = await step
-                    try:
-                        step = inner.asend((yield item))
-                    except BaseException as error:
-                        step = inner.athrow(error)
-
-        wrapper: Callable[..., Any] = plain
         if inspect.iscoroutinefunction(function):
-            wrapper = coroutine
+            around = _around_coroutine
         elif inspect.isasyncgenfunction(function):
-            wrapper = async_generator
+            around = _around_async_generator
         elif inspect.isgeneratorfunction(function):
-            flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
-            is_awaitable = flags & inspect.CO_ITERABLE_COROUTINE
-            wrapper = types.coroutine(generator) if is_awaitable else generator
-        return cast(_Function, functools.wraps(function)(wrapper))
+            around = _around_generator
+        else:
+            around = _around_call
+        return cast(_Function, functools.wraps(function)(around(scope, function)))
+
+
+def _around_call(scope: _NewScope, function: _AnyFunction) -> _AnyFunction:
+    # Another decorator may have hidden what sort of function it is.
+    original = inspect.unwrap(function)
+    yields = inspect.isgeneratorfunction(original) or inspect.isasyncgenfunction(original)
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with scope():
+            result = function(*args, **kwargs)
+        if inspect.iscoroutine(result):
+            return _around_coroutine(scope, lambda: result)()
+        if yields and inspect.isasyncgen(result):
+            return _around_async_generator(scope, lambda: result)()
+        if yields and inspect.isgenerator(result):
+            # One that has been started expects a value, which a new wrapper could not take.
+            is_new = inspect.getgeneratorstate(result) == inspect.GEN_CREATED
+            return _around_generator(scope, lambda: result)() if is_new else result
+        return result
+
+    return wrapper
+
+
+def _around_coroutine(scope: _NewScope, function: _AnyFunction) -> _AnyFunction:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with scope():
+            return await function(*args, **kwargs)
+
+    return wrapper
+
+
+def _around_generator(scope: _NewScope, function: _AnyFunction) -> _AnyFunction:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        with scope():
+            return (yield from function(*args, **kwargs))
+
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return types.coroutine(wrapper) if flags & inspect.CO_ITERABLE_COROUTINE else wrapper
+
+
+def _around_async_generator(scope: _NewScope, function: _AnyFunction) -> _AnyFunction:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        with scope(), contextlib.suppress(StopAsyncIteration):
+            inner = function(*args, **kwargs)
+            step = _first_step(inner)
+            while True:
+                item = await step
+                try:
+                    step = inner.asend((yield item))
+                except BaseException as error:
+                    step = inner.athrow(error)
+
+    return wrapper
 
 
 def _first_step(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:

@@ -57,7 +57,7 @@ def begin(entry: Entry, caller: FrameType) -> None:
 def end(entry: Entry) -> None:
     """Undoes `begin`, or as much of it as was done. An interrupt can have it called again."""
     entries = _entries.get()
-    is_at_home = entry.generator is None and _reset(entry)
+    is_at_home = entry.generator is None and _was_made_here(entry)
     _retire(entry, State.ENDED if is_at_home else State.VOID)
     if is_at_home and entry in entries:
         # An inner scope whose exit was lost, as to an interrupt, ends with this one.
@@ -81,16 +81,17 @@ def assign(setting: Setting, value: object) -> Any:
         return previous
 
     entry = None if is_settled(setting) and not _thread.held.entries else _innermost(setting)
-    if not _is_postponed_body.get() and (entry is None or entry.can_be_changed_by(_thread.held)):
+    if not _is_postponed_body.get() and (entry is None or _is_callers_own(entry)):
         previous = in_scope(swap, value)
         if entry is not None:
-            entry.value = value
+            entry.value, entry.get_value = value, lambda: value
         return previous
     # The scope or the thread is not this code's to change, so the value lives in its context.
     previous = in_scope(try_out)
     entry = new_entry(setting, lambda: value)
     entry.state, entry.outer = State.ENDED, tuple(_of_running_generators())
     _entries.set(_with(entry))
+    _rest(_entries.get())
     return previous
 
 
@@ -106,16 +107,19 @@ def in_scope(function: Callable[..., _T], *args: object) -> _T:
         return function(*args)
     try:
         _hold(in_force())
-        return apart(function, *args)
+        return apart((), function, *args)
     finally:
         _rest(_entries.get())
 
 
-def apart(function: Callable[..., _T], *args: object) -> _T:
-    """Calls `function(*args)` outside all scopes, with the library's values as the thread's own."""
-    outer, token = _thread.held, _entries.set(())
+def apart(inherited: tuple[Entry, ...], function: Callable[..., _T], *args: object) -> _T:
+    """Calls `function(*args)` outside all scopes, with the library's values as the thread's own.
+
+    The `inherited` entries hold wherever else a copy of its context is taken.
+    """
+    outer, token = _thread.held, _entries.set(inherited)
     try:
-        _thread.held = Held()
+        _thread.held = Held(inherited)
         return function(*args)
     finally:
         try:
@@ -124,6 +128,12 @@ def apart(function: Callable[..., _T], *args: object) -> _T:
         finally:
             _thread.held = outer
             _entries.reset(token)
+
+
+def to_inherit() -> tuple[Entry, ...]:
+    """The innermost entry of each setting as it is now, for a task or a job to take to `apart`."""
+    entries = (*_thread.held.inherited, *in_force())
+    return tuple(it.ended_copy() for it in {it.setting: it for it in entries}.values())
 
 
 def as_postponed_body(function: Callable[..., object], *args: object) -> None:
@@ -151,10 +161,10 @@ def _innermost(setting: Setting) -> Entry | None:
 
 def _listed(entries: tuple[Entry, ...]) -> list[Entry]:
     """A context's `entries`, after the thread's that it lacks."""
-    lacking = _thread.held.thread_wide.copy()
+    lacking, inherited = _thread.held.thread_wide.copy(), _thread.held.inherited
     for entry in entries:
         lacking.pop(entry, None)
-    return [entry for entry in (*lacking, *entries) if entry.state is not State.VOID]
+    return [it for it in (*lacking, *entries) if it.state is not State.VOID and it not in inherited]
 
 
 def _with(new: Entry) -> tuple[Entry, ...]:
@@ -169,17 +179,26 @@ def _with(new: Entry) -> tuple[Entry, ...]:
     return (*(entry for entry in entries if entry not in hidden), new)
 
 
-def _reset(entry: Entry) -> bool:
-    """Whether this is the context that made `entry`. Only a token can tell."""
-    if (token := entry.token) is None:
+def _is_callers_own(entry: Entry) -> bool:
+    """Whether the caller is inside the open scope itself, and not in a task that was made there."""
+    held = _thread.held
+    if not entry.can_be_changed_by(held):
         return False
+    return entry.generator is not None or entry in held.thread_wide or _was_made_here(entry)
+
+
+def _was_made_here(entry: Entry) -> bool:
+    """Whether this is the context that made `entry`. Only a token can tell, and only once."""
+    entries = _entries.get()
     try:
-        _entries.reset(token)
-    except ValueError:
+        _entries.reset(entry.token)  # type: ignore[arg-type]
+    except (RuntimeError, TypeError, ValueError):  # Used already, missing, or another context's.
         return False
+    else:
+        entry.token = _entries.set(entries)
+        return True
     finally:
-        entry.token = None
-    return True
+        _entries.set(entries)  # An interrupt must not leave the reset in place.
 
 
 def _retire(entry: Entry, state: State) -> None:

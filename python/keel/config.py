@@ -196,7 +196,7 @@ class Overrides:
         scope = ffi.new("keel_config_scope **")
         try:
             check(lib.keel_config_overrides_apply(self._captured, scope))
-            return apart(function)
+            return apart((), function)
         finally:
             lib.keel_config_scope_free(scope[0])
 

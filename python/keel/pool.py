@@ -127,8 +127,10 @@ def describe(pool: Pool | None = None) -> str:
 
 def _shared_pointer(pool: Pool | None) -> Any:
     """A new reference to `pool`, or to the current pool, for the package's own use."""
-    pointer = ffi.NULL if pool is None else pool._pointer
-    return owned(in_scope(output_of, "keel_pool *", lib.keel_pool_share, pointer), _free)
+    if pool is None:
+        return owned(in_scope(output_of, "keel_pool *", lib.keel_pool_share, ffi.NULL), _free)
+    # This is called while scopes are being applied, so it must not ask for them.
+    return owned(output_of("keel_pool *", lib.keel_pool_share, pool._pointer), _free)
 
 
 def counters(pool: Pool | None = None) -> Counters:

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import contextvars
+import functools
 import gc
 import inspect
 import os
 import random
+import sys
 import threading
 import time
 import types
@@ -458,3 +460,135 @@ def test_python_that_a_native_body_calls_sees_the_scope_too(kind):
         keel.launch(native, 2)
     suspended.close()
     assert seen == [1, 1]
+
+
+def on_another_thread(function):
+    with ThreadPoolExecutor(1) as other:
+        return other.submit(contextvars.copy_context().run, function).result()
+
+
+def test_a_copied_context_keeps_a_scope_that_has_ended(kind):
+    with kind.scope(1):
+        copied = contextvars.copy_context()
+    assert [copied.run(kind.read), copied.run(on_another_thread, kind.read)] == [1, 1]
+    assert (kind.peek(), kind.read()) == (PLAIN, PLAIN)
+
+
+def test_a_context_that_a_task_copies_has_its_callers_scope(kind):
+    def copied():
+        return on_another_thread(kind.read)
+
+    def generator():
+        with kind.scope(2):
+            yield in_tasks(copied)
+
+    with kind.scope(1):
+        assert in_tasks(copied) == {1}
+        assert in_tasks(lambda: keel.Executor().submit(copied).result()) == {1}
+        assert in_tasks(kind.scope(3)(copied)) == {3}
+        assert list(generator()) == [{2}]
+    assert in_tasks(copied) == {PLAIN}
+
+
+def test_a_task_in_a_scope_still_sets_the_librarys_value():
+    def set_and_peek():
+        keel.set_thread_limit(5)
+        return lib.keel_parallel_thread_limit(), keel.get_thread_limit()
+
+    with keel.thread_limit(3):
+        assert in_tasks(set_and_peek) == {(5, 5)}
+        assert keel.get_thread_limit() == 3
+
+
+def test_a_scope_that_a_helper_leaves_open_belongs_to_the_generator(kind):
+    class Session:
+        def __enter__(self):
+            self.start()
+
+        def start(self):
+            self.stack = contextlib.ExitStack()
+            self.stack.enter_context(kind.scope(1))
+
+        def __exit__(self, *_):
+            self.stack.close()
+
+    def generator():
+        with Session():
+            yield kind.read()
+            yield kind.read()
+
+    assert [(item, kind.read()) for item in generator()] == [(1, PLAIN)] * 2
+    with Session():
+        assert (kind.peek(), kind.read(), on_another_thread(kind.read)) == (1, 1, 1)
+
+
+def test_a_setter_in_a_child_task_leaves_its_parent_and_siblings_alone():
+    async def both():
+        await asyncio.sleep(0)
+        return lib.keel_parallel_thread_limit(), keel.get_thread_limit()
+
+    async def child(limit):
+        keel.set_thread_limit(limit)
+        assert lib.keel_parallel_thread_limit() == limit
+        return await both()
+
+    async def main():
+        with keel.thread_limit(1):
+            seen = [*await asyncio.gather(child(2), both(), child(3)), await both()]
+            keel.set_thread_limit(4)
+            outliving = asyncio.create_task(both())
+        return [*seen, await outliving, await both()]
+
+    assert asyncio.run(main()) == [(limit, limit) for limit in [2, 1, 3, 1, 4, PLAIN]]
+
+
+def test_an_interrupt_at_any_call_inside_the_exit_leaves_no_override(kind):
+    def interrupt_after(calls):
+        """Whether the exit made that many calls."""
+
+        def profile(frame, event, _):
+            nonlocal calls
+            # Python itself gives no cover to the start of an `__exit__`, or to a finaliser.
+            is_covered = (frame.f_code.co_name, event) != ("__exit__", "call")
+            is_covered &= frame.f_code.co_name != "_free" and event in ("call", "c_return")
+            if is_covered and frame.f_globals["__name__"].startswith("keel."):
+                calls -= 1
+                if calls < 0:
+                    raise KeyboardInterrupt
+
+        try:
+            with kind.scope(1):
+                sys.setprofile(profile)
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.setprofile(None)
+        return False
+
+    calls = 0
+    while interrupt_after(calls):
+        assert (kind.peek(), kind.read()) == (PLAIN, PLAIN), calls
+        calls += 1
+    assert calls > 10
+
+
+def test_a_decorator_covers_generators_that_another_decorator_hides(kind):
+    def hide(function):
+        return functools.wraps(function)(lambda: function())
+
+    @kind.scope(1)
+    @hide
+    def generator():
+        yield kind.read()
+
+    @kind.scope(1)
+    @hide
+    async def async_generator():
+        yield kind.read()
+
+    async def main():
+        return [(item, kind.read()) async for item in async_generator()]
+
+    assert [(item, kind.read()) for item in generator()] == asyncio.run(main()) == [(1, PLAIN)]
+    kept = (item for item in "kept")
+    assert kind.scope(1)(lambda: kept)() is kept
