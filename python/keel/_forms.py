@@ -1,6 +1,6 @@
 """The exact form of a Python value: text that only an interchangeable value has.
 
-No answer of `==` is used, since it takes 1 for 1.0 and 0.0 for -0.0, and so does every container.
+`==` never makes two values alike, since it takes 1 for 1.0 and 0.0 for -0.0, as containers do.
 What cannot be taken apart is known by its address, which is exact in this process only.
 
 Fingerprints are made from this text. Changing it calls for new versions of their encodings.
@@ -16,7 +16,7 @@ import types
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from keel import _objects
+from keel import _copies, _objects
 from keel._native import Error, Status
 
 _JAX = {"jax", "jaxlib"}
@@ -59,10 +59,11 @@ class _Use(enum.IntEnum):
 
 
 class _Writer:
-    def __init__(self, jaxprs: list[Any] | None) -> None:
+    def __init__(self, jaxprs: list[Any] | None, *, recomputes: bool = True) -> None:
         self.named: dict[int, object] = {}
         self.unstable: str | None = None
         self._jaxprs = jaxprs
+        self._recomputes = recomputes
         self._depths: dict[int, int] = {}
 
     def write(self, value: Any, use: _Use) -> str:
@@ -94,7 +95,8 @@ class _Writer:
         ):
             return f"method {value.__qualname__!a} of {self._address(value.__self__)}"
         if issubclass(kind, functools.partial):
-            named = (*value.keywords.items(),), (*sorted(_objects.attributes_of(value).items()),)
+            attributes = _objects.attributes_of(value) | self._assigned(value, _Use.HELD)
+            named = (*value.keywords.items(),), (*sorted(attributes.items()),)
             return self._global(kind) + self._items((value.func, value.args, *named), _Use.HELD)
         if _objects.package_of(kind) in _JAX:
             return self._jax_object(value, use)
@@ -110,6 +112,8 @@ class _Writer:
         # With nothing to compare, its `==` must go by something that is out of sight.
         is_bare = _objects.native_base(kind) is object and not _objects.attributes_of(value)
         if is_bare and not dataclasses.is_dataclass(kind):
+            return self._address(value)
+        if _objects.package_of(kind) not in _PICKLED_WHOLE and _copies.equality_sees_more(value):
             return self._address(value)
         extends_jax = any(_objects.package_of(base) in _JAX for base in kind.__mro__)
         if callable(value) or extends_jax or hasattr(kind, "__jax_array__"):
@@ -151,7 +155,7 @@ class _Writer:
         return self._global(kind) + contents + self._attributes(value, use)
 
     def _attributes(self, value: Any, use: _Use) -> str:
-        attributes = _objects.attributes_of(value)
+        attributes = _objects.attributes_of(value) | self._assigned(value, use)
         if _objects.package_of(type(value)) in _JAX:
             attributes = {name: attributes[name] for name in attributes.keys() - _JAX_CACHES}
         names = sorted(attributes)
@@ -160,6 +164,39 @@ class _Writer:
             if "hash" in name.lower().split("_") and type(attributes[name]) in (int, type(None)):
                 self._note_unstable(f"the hash {name!r} of a {type(value).__qualname__}")
         return "".join(f"[{name!a}: {self.write(attributes[name], use)}]" for name in names)
+
+    def _assigned(self, value: Any, use: _Use) -> dict[str, Any]:
+        """Those of its cached properties that do not follow from its other attributes."""
+        if _objects.package_of(type(value)) in _JAX:
+            return {}
+        return {
+            name: item
+            for name, item in _objects.cached_properties(value).items()
+            if not (self._recomputes and self._is_computed(value, name, item, use))
+        }
+
+    def _is_computed(self, value: Any, name: str, item: object, use: _Use) -> bool:
+        """Nothing records an assignment, so the only way to tell is to compute it again."""
+        try:
+            blank, fresh = _copies.recomputed(value, name)
+            form = self._form_within(blank, fresh, use)
+            if form.text == self._form_within(value, item, use).text:
+                return True
+            # It may make a new object each time, such as a jitted function. That proves nothing,
+            # so it passes only where the class forbids assignment.
+            is_frozen = use is _Use.READ and _objects.is_frozen_dataclass(type(value))
+            if not is_frozen or form.unstable is None or type(fresh) is not type(item):
+                return False
+            return form.text != self._form_within(*_copies.recomputed(value, name), use).text
+        except Exception:
+            return False
+
+    @staticmethod
+    def _form_within(owner: object, item: object, use: _Use) -> Form:
+        # A property may make objects that have cached properties of their own, without end.
+        writer = _Writer(None, recomputes=False)
+        writer._depths[id(owner)] = 0
+        return Form(writer.write(item, use), writer.named, writer.unstable)
 
     def _container(self, value: Any, base: Any, use: _Use) -> str:
         # These are the base's methods, since a subclass's could hide items.

@@ -48,13 +48,20 @@ def is_frozen_dataclass(kind: type) -> bool:
     return bool(getattr(vars(kind).get("__dataclass_params__"), "frozen", False))
 
 
-def attributes_of(value: Any) -> dict[str, Any]:
-    """What is in its dict, slots and fields, whether or not `==` looks at it."""
-    kind = type(value)
-    found = {
+def cached_properties(value: Any) -> dict[str, Any]:
+    """What its dict has under the name of a `cached_property`, whether computed or assigned."""
+    return {
         name: item
         for name, item in getattr(value, "__dict__", {}).items()
-        if not isinstance(getattr(kind, name, None), functools.cached_property)
+        if isinstance(getattr(type(value), name, None), functools.cached_property)
+    }
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    """What else is in its dict, slots and fields, whether or not `==` looks at it."""
+    kind, cached = type(value), cached_properties(value)
+    found = {
+        name: item for name, item in getattr(value, "__dict__", {}).items() if name not in cached
     }
     names = list(getattr(kind, "__dataclass_fields__", ()))
     for base in kind.__mro__:

@@ -142,6 +142,153 @@ def test_caches_and_the_order_of_a_set_do_not_count():
     assert [*{0, 8}] != [*{8, 0}] and form_of({0, 8}).text == form_of({8, 0}).text
 
 
+class Named:
+    def __init__(self, name):
+        self.name = name
+
+    def __eq__(self, other):
+        return self.name == other.name
+
+
+class Unique(Named):
+    def __eq__(self, other):
+        return self is other
+
+
+class OwnCopy(Unique):
+    def __copy__(self):
+        return self
+
+
+class UniqueInt(int):
+    __eq__ = Unique.__eq__
+
+
+class UniqueQueue(collections.deque):
+    __eq__ = Unique.__eq__
+
+
+class Sharing(Named):
+    def __eq__(self, other):
+        return self.name is other.name
+
+
+SCALES = {}
+
+
+class Registered(Named):
+    def __init__(self, name):
+        self.name = name
+        SCALES[id(self)] = len(SCALES), self
+
+    def __eq__(self, other):
+        return (self.name, SCALES[id(self)][0]) == (other.name, SCALES[id(other)][0])
+
+
+STRICT = {
+    "identity": lambda: Unique("a"),
+    "identity and NaN": lambda: Unique(nan(0)),
+    "its own copy": lambda: OwnCopy("a"),
+    "int": lambda: UniqueInt(1),
+    "deque": lambda: UniqueQueue([1]),
+    "identity of a list": lambda: Sharing([]),
+    "identity of an array": lambda: Sharing(np.zeros(2)),
+    "state elsewhere": lambda: Registered("a"),
+    "state elsewhere and an array": lambda: Registered(np.zeros(2)),
+}
+
+
+@pytest.mark.parametrize("make", STRICT.values(), ids=STRICT)
+def test_an_object_whose_equality_sees_more_is_known_by_its_identity(make):
+    a, b = make(), make()
+    assert not alike([a], [b]) and alike([a], [a])
+    assert "known only by its identity" in form_of(a).unstable
+
+
+class Length(float):
+    def __new__(cls, number, unit):
+        made = super().__new__(cls, number)
+        made.unit = unit
+        return made
+
+    def __eq__(self, other):
+        return (float(self), self.unit) == (float(other), other.unit)
+
+
+@pytest.mark.parametrize("hold", [Named, Options, Lenient, lambda v: Length(1, v)])
+def test_nans_and_arrays_do_not_make_an_equality_strict(hold):
+    def held():
+        yield from (1, nan(0), [nan(0)], {"k": np.ones(2)})
+        yield from (np.full(size, number) for size in range(3) for number in (1, nan(0)))
+
+    for a, b in zip(map(hold, held()), map(hold, held()), strict=True):
+        assert alike(a, b) and not form_of(a).unstable
+
+
+def test_no_copy_releases_what_an_object_owns():
+    released = []
+
+    class Owner(Named):
+        def __del__(self):
+            released.append(self.name)
+
+    a, b = Owner("a"), Owner("a")
+    assert not alike(a, b) and released == []
+
+
+class Scaled(Named):
+    @functools.cached_property
+    def scale(self):
+        return 2 / self.name
+
+    @functools.cached_property
+    def inverse(self):
+        made = Scaled(1 / self.name)
+        made.inverse = self
+        return made
+
+    @functools.cached_property
+    def token(self):
+        return object()
+
+
+class Bound(functools.partial):
+    scale = functools.cached_property(lambda _: 2.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    scale = functools.cached_property(lambda _: 2.0)
+    function = functools.cached_property(lambda _: nan)
+
+
+def having(value, **cached):
+    vars(value).update(cached)
+    return value
+
+
+@pytest.mark.parametrize("make", [lambda: Scaled(1), lambda: Bound(int), Frozen])
+def test_a_cached_property_counts_if_it_was_assigned_another_value(make):
+    read = make()
+    assert read.scale == 2.0 and alike(read, make())
+    forms = [form_of(having(make(), scale=scale)) for scale in (2.0, 2, 3.0)]
+    assert len({form.text for form in forms}) == 3
+    assert alike(having(make(), scale=3.0), having(make(), scale=3.0))
+
+
+def test_a_cached_property_counts_unless_it_is_known_to_be_computed():
+    assert not alike(having(Scaled(0), scale=1.0), having(Scaled(0), scale=2.0))
+    a, b = having(Scaled(1), token=object()), having(Scaled(1), token=object())
+    assert not alike(a, b)
+    assert not alike(having(Frozen(), function=cycle), Frozen())
+    assert not alike(having(Options(1), derived=1), Options(1))
+
+
+def test_a_cached_property_may_refer_to_its_owner():
+    read = Scaled(2)
+    assert read.inverse.inverse is read and alike(read, Scaled(2))
+
+
 def closing_over(value):
     return lambda: value
 

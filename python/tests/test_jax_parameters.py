@@ -16,6 +16,7 @@ from jax.extend.core import Primitive
 from jax.extend.random import define_prng_impl, threefry_prng_impl
 from jax_programs import LIKE_X, X, mesh, trace
 
+import keel
 from keel._forms import form_of
 from keel.jax import compare_jaxprs, fingerprint
 
@@ -108,6 +109,21 @@ def identity(name):
 
 def differ(f, a, b):
     return not compare_jaxprs(trace(lambda x: f(x, a)), trace(lambda x: f(x, b)))
+
+
+class Handle(int):
+    __hash__ = object.__hash__
+
+    def __eq__(self, other):
+        return self is other
+
+
+def test_a_parameter_whose_equality_is_identity_is_compared_so_and_refused():
+    one, other = Handle(1), Handle(1)
+    a, again, b = (ffi_call(handle)[0] for handle in (one, one, other))
+    assert compare_jaxprs(a, again) and not compare_jaxprs(a, b)
+    with pytest.raises(keel.Error, match="Handle, which is known only by its identity"):
+        fingerprint(a)
 
 
 def test_the_order_of_a_dict_counts_unless_mlir_sorts_it():
