@@ -10,6 +10,7 @@ import copyreg
 import dataclasses
 import enum
 import functools
+import re
 import struct
 import sys
 import types
@@ -27,6 +28,11 @@ _PICKLED_WHOLE = {*sys.stdlib_module_names, "keel", "numpy"}
 _SCALARS = {int, float, complex, str, bytes}
 _IMMUTABLE = {*_SCALARS, tuple, frozenset, range, slice}
 _CONTAINERS = {tuple, list, set, frozenset, dict, types.MappingProxyType}
+# What classes call their own stored hash, with or without the prefix of a private name.
+_STORED_HASH = re.compile(
+    r"(_\w+__|_attrs_|_*)((cached|memoized|precomputed)_?)?hash(_?(cached?|code|val|value))?_*",
+    re.IGNORECASE,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,7 +167,7 @@ class _Writer:
         names = sorted(attributes)
         for name in names:
             # The hash of a str differs from one process to the next.
-            if "hash" in name.lower().split("_") and type(attributes[name]) in (int, type(None)):
+            if _STORED_HASH.fullmatch(name) and type(attributes[name]) in (int, type(None)):
                 self._note_unstable(f"the hash {name!r} of a {type(value).__qualname__}")
         return "".join(f"[{name!a}: {self.write(attributes[name], use)}]" for name in names)
 

@@ -356,6 +356,16 @@ def test_functions_differ_by_code_globals_and_attributes():
     assert alike(one.append, one.append) and not alike(one.append, other.append)
 
 
+@pytest.mark.parametrize("number", [8, None])
+def test_only_an_objects_own_hash_is_taken_for_a_stored_hash(number):
+    def is_refused(name):
+        return bool(form_of(having(Named("a"), **{name: number})).unstable)
+
+    ordinary = ["hash_buckets", "git_hash", "_hash_seed", "num_hash_functions", "_Named__git_hash"]
+    stored = ["hash", "_hash", "_Named__hash", "_cached_hash", "_hash_value", "_attrs_cached_hash"]
+    assert [name for name in ordinary + stored if is_refused(name)] == stored
+
+
 def test_what_another_process_would_not_know_is_named():
     class Token:
         def __eq__(self, other):
