@@ -54,21 +54,31 @@ class CacheKey:
 
 
 _numbers = itertools.count()
-_marked: dict[int, weakref.ref[_Setting]] = {}
+# By address, since a subclass may define `==`. The copies of a setting have its number.
+_marked: dict[int, tuple[int, weakref.ref[_Setting]]] = {}
 
 
 def mark(setting: _Setting) -> None:
-    """Makes it part of every key for as long as it lives."""
-    number = next(_numbers)
-    _marked[number] = weakref.ref(setting, lambda _: _marked.pop(number))
+    """Makes it part of every key for as long as it or a copy lives."""
+    _add(setting, next(_numbers))
+
+
+def mark_like(original: _Setting, copied: _Setting) -> None:
+    if id(original) in _marked:
+        _add(copied, _marked[id(original)][0])
+
+
+def _add(setting: _Setting, number: int) -> None:
+    address = id(setting)
+    _marked[address] = number, weakref.ref(setting, lambda _: _marked.pop(address))
 
 
 def cache_key() -> CacheKey:
     """The values that the caller sees of the settings and native options marked `in_cache_key`."""
-    by_name: dict[str, list[tuple[int, _Setting]]] = {}
-    for number, reference in sorted(_marked.copy().items()):
+    by_name: dict[str, dict[int, _Setting]] = {}
+    for number, reference in _marked.copy().values():
         if (setting := reference()) is not None:
-            by_name.setdefault(setting.name, []).append((number, setting))
+            by_name.setdefault(setting.name, {}).setdefault(number, setting)
 
     lines: list[str] = []
     kept: dict[int, object] = {}
@@ -77,7 +87,7 @@ def cache_key() -> CacheKey:
         is_shared = len(settings) > 1
         if is_shared:
             refusal = refusal or f"{len(settings)} settings in the cache key are named {name!r}"
-        for number, setting in settings:
+        for number, setting in sorted(settings.items()):
             form = form_of(setting.value)
             lines.append(f"{name!a}{f' #{number}' if is_shared else ''} {form.text}\n")
             kept.update(form.named)

@@ -11,11 +11,11 @@ import gc
 import itertools
 import weakref
 from collections.abc import Callable
-from typing import Any, Final, Generic, ParamSpec, TypeVar
+from typing import Any, Final, Generic, ParamSpec, Self, TypeVar
 
 from keel._cache_key import CacheKey as CacheKey
 from keel._cache_key import cache_key as cache_key
-from keel._cache_key import mark
+from keel._cache_key import mark, mark_like
 from keel._entries import Setting
 from keel._native import c_text, check, ffi, lib, output_of, owned
 from keel._pickling import refusing, second_reference
@@ -56,7 +56,6 @@ class Config(Setting, Generic[_T]):
     __getstate__ = refusing(
         "its values belong to this process. Send its .value, or import the Config there"
     )
-    __copy__ = second_reference
 
     def __init__(self, name: str, value: _T, *, in_cache_key: bool = False) -> None:
         """With `in_cache_key`, its name and value are part of `cache_key()` while it lives."""
@@ -116,6 +115,13 @@ class Config(Setting, Generic[_T]):
     def scope(self, value: _T | Unset) -> "Scope[_T]":
         """An override for a `with` block or a decorated function."""
         return Scope(self, value)
+
+    def __copy__(self) -> Self:
+        # It is the same setting, and may outlive the original.
+        copied = second_reference(self)
+        _watch(copied)
+        mark_like(self, copied)
+        return copied
 
     def __bool__(self) -> bool:
         raise TypeError(f"a Config has no truth value; test the .value of {self._name!r}")
@@ -202,11 +208,16 @@ class Overrides:
 
 
 # A WeakSet cannot be copied while another thread adds to it.
-_watched: set[weakref.ref[Config[Any]]] = set()
+_watched: dict[weakref.ref[Config[Any]], None] = {}
 
 
 def _all_configs() -> list[Config[Any]]:
-    return [config for reference in _watched.copy() if (config := reference()) is not None]
+    """One for each setting: the original, or once that is freed its oldest copy."""
+    by_cell: dict[int, Config[Any]] = {}
+    for reference in _watched.copy():
+        if (config := reference()) is not None:
+            by_cell.setdefault(id(config._cell), config)
+    return list(by_cell.values())
 
 
 def _scopes_of_all_overrides() -> list[Scope[Any]]:
@@ -214,7 +225,7 @@ def _scopes_of_all_overrides() -> list[Scope[Any]]:
 
 
 def _watch(config: Config[Any]) -> None:
-    _watched.add(weakref.ref(config, _watched.discard))
+    _watched[weakref.ref(config, _watched.pop)] = None
     if _before_full_collection not in gc.callbacks:
         gc.callbacks.append(_before_full_collection)
 

@@ -80,6 +80,23 @@ def test_two_settings_of_one_name_both_count_but_have_no_fingerprint():
     assert len(cache_key().fingerprint()) == 16
 
 
+def test_a_setting_counts_once_for_as_long_as_any_copy_lives():
+    without, original = cache_key(), marked("level", 1)
+    first = cache_key()
+    copied, _unmarked = copy.copy(copy.copy(original)), copy.copy(keel.Config("verbose", False))
+    assert cache_key().fingerprint() == first.fingerprint()
+    with copied.scope(2):
+        second = cache_key()
+    del original
+    gc.collect()
+    assert cache_key() == first != second
+    with copied.scope(2):
+        assert cache_key() == second
+    del copied
+    gc.collect()
+    assert cache_key() == without
+
+
 def test_an_object_counts_by_identity_and_has_no_fingerprint():
     hook, keys = marked("hook", None), set()
     for _ in range(20):

@@ -1,3 +1,4 @@
+import copy
 import gc
 import pickle
 import subprocess
@@ -133,8 +134,9 @@ def test_an_object_goes_when_it_is_replaced_or_its_config_goes():
     assert [reference() for reference in rest] == [None, None]
 
 
-def test_an_ended_threads_override_goes_at_a_collection():
-    config, thing = keel.Config("thing", None), Thing()
+@pytest.mark.parametrize("keep", [lambda config: config, copy.copy], ids=["original", "copy"])
+def test_an_ended_threads_override_goes_at_a_collection(keep):
+    config, thing = keep(keel.Config("thing", None)), Thing()
     reference = weakref.ref(thing)
     on_a_thread(config.set_local, thing)
     del thing
