@@ -9,6 +9,7 @@ import argparse
 import hashlib
 import os
 import pickle
+import platform
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -26,32 +27,50 @@ import keel.jax
 fast_math = keel.Config("fast_math", False, in_cache_key=True)
 
 
-def compile_jaxpr(jaxpr: Any) -> Any:
-    lowered = jax.jit(jaxpr_as_fun(jaxpr)).lower(*jaxpr.in_avals)
-    return lowered.compile({"xla_cpu_enable_fast_math": fast_math.value})
+def host() -> object:
+    """Compiled code uses every instruction that this kind of CPU has."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = "model name", "flags", "CPU part", "Features"
+    return platform.machine(), sorted({line for line in lines if line.startswith(names)})
 
 
-def file_name(jaxpr: Any) -> str:
-    device = jax.devices()[0]
-    target = device.device_kind, device.client.platform_version, os.environ.get("XLA_FLAGS")
+def file_name(jaxpr: Any, device: Any) -> str:
+    target = device.device_kind, device.id, device.client.platform_version, host()
+    mesh = jax.sharding.get_mesh()
+    placement = None if mesh.empty else (mesh, mesh.device_ids.tolist())
+    options = sorted(jax.config.values.items()), os.environ.get("XLA_FLAGS")
     key = keel.jax.fingerprint(jaxpr) + keel.config.cache_key().fingerprint()
-    return hashlib.sha256(key + repr(target).encode()).hexdigest()
+    return hashlib.sha256(key + repr((target, placement, options)).encode()).hexdigest()
 
 
 def load_or_compile(jaxpr: Any, folder: Path) -> tuple[Any, str]:
     """The compiled jaxpr, and where it came from. Whoever can write to `folder` can run code."""
+    # A hit needs this too, since lowering is what registers kernels such as LAPACK's.
+    lowered = jax.jit(jaxpr_as_fun(jaxpr)).lower(*jaxpr.in_avals)
+    options: dict[str, str | bool] = {"xla_cpu_enable_fast_math": fast_math.value}
+    device = jax.device_put(0).device
     try:
-        path = folder / file_name(jaxpr)
+        path = folder / file_name(jaxpr, device)
     except keel.Error as error:
-        return compile_jaxpr(jaxpr), f"not cached ({error})"
+        return lowered.compile(options), f"not cached ({error})"
     if path.exists():
-        return deserialize_and_load(*pickle.loads(path.read_bytes())), "hit"
-    compiled = compile_jaxpr(jaxpr)
+        (code, inputs, outputs), ids = pickle.loads(path.read_bytes())
+        by_id = {each.id: each for each in device.client.devices()}
+        devices = [by_id[number] for number in ids]
+        return deserialize_and_load(code, inputs, outputs, device.client, devices), "hit"
+
+    compiled: Any = lowered.compile(options)
+    try:
+        ids = [each.id for each in compiled.runtime_executable().local_devices()]
+        entry = pickle.dumps((serialize(compiled), ids))
+    except Exception as error:  # JAX has no one error for this. A debug print is one cause.
+        return compiled, f"not cached ({error})"
     folder.mkdir(parents=True, exist_ok=True)
     # Another process sees the whole file or none of it.
-    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-        pickle.dump(serialize(compiled), draft)
-    os.replace(draft.name, path)
+    with tempfile.TemporaryDirectory(dir=folder) as drafts:
+        draft = Path(drafts, path.name)
+        draft.write_bytes(entry)
+        draft.replace(path)
     return compiled, "miss"
 
 
