@@ -1,4 +1,4 @@
-"""The manylinux wheel, in a venv of its own and with no Rust on PATH."""
+"""The wheel that `make wheel` has built, in a venv of its own and with no Rust on PATH."""
 
 import ast
 import os
