@@ -57,11 +57,6 @@ class Entry:
         generator = None if self.async_generator is None else self.async_generator()
         return generator is not None and bool(generator.ag_running)
 
-    def ended_copy(self) -> "Entry":
-        ended = Entry(self.setting, lambda: None, self.home)
-        ended.state, ended.get_value = State.ENDED, self.get_value
-        return ended
-
     def can_be_changed_by(self, held: "Held") -> bool:
         return self.state is State.OPEN and (self.home is held or self.generator is not None)
 
@@ -105,3 +100,18 @@ class Held:
             setting._set_for_thread(entry.get_value())
         except Error:
             entry.state = State.VOID  # Its pool has been closed since.
+
+
+# The home of every inherited entry. A real one would keep all of a chain of jobs alive.
+_NOWHERE = Held()
+
+
+def inheritable(setting: Setting, get_value: Callable[[], object]) -> Entry:
+    """An entry that only contexts list, so that it lasts as long as they do."""
+    entry = Entry(setting, lambda: None, _NOWHERE)
+    entry.state, entry.get_value = State.ENDED, get_value
+    return entry
+
+
+def as_inheritable(entry: Entry) -> Entry:
+    return entry if entry.home is _NOWHERE else inheritable(entry.setting, entry.get_value)

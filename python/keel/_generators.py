@@ -4,7 +4,7 @@ import ctypes
 import inspect
 import sys
 import weakref
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -37,11 +37,8 @@ def owning_generator(caller: FrameType) -> FrameType | None:
         if code.co_name in _ENTERING_FUNCTIONS:
             owner = None
         elif not code.co_flags & suspends:
-            # A helper with no `with` and no `try` leaves the scope open for its own caller.
-            if owner is None and not code.co_exceptiontable:
-                frame = frame.f_back
-                continue
-            return None if owner is None or _sets_up_fixtures(frame) else owner
+            if owner is not None or not _is_helper(code):
+                return None if owner is None or _sets_up_fixtures(frame) else owner
         elif owner is None and code.co_name != "<genexpr>":
             owner = frame
         frame = frame.f_back
@@ -51,6 +48,11 @@ def owning_generator(caller: FrameType) -> FrameType | None:
 def async_generator_of(frame: FrameType) -> weakref.ref[Any] | None:
     is_async = frame.f_code.co_flags & inspect.CO_ASYNC_GENERATOR
     return weakref.ref(_generator_of_frame(frame)) if is_async else None
+
+
+def _is_helper(code: CodeType) -> bool:
+    """A plain function with no `with` and no `try` leaves a scope open for its own caller."""
+    return not code.co_exceptiontable and not code.co_flags & inspect.CO_COROUTINE
 
 
 def _sets_up_fixtures(frame: FrameType) -> bool:

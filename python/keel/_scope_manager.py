@@ -16,8 +16,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _AnyFunction = Callable[..., Any]
 _NewScope = Callable[[], "ScopeManager"]
 
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-
 
 class ScopeManager(contextlib.ContextDecorator):
     """Gives `setting` the value that `get_value` returns on each entry, until the matching exit."""
@@ -31,12 +29,15 @@ class ScopeManager(contextlib.ContextDecorator):
         self._setting = setting
         self._get_value = get_value
         # Each with the run of a function that entered it.
-        self._open: dict[Entry, object] = {}
+        self._open: dict[Entry, tuple[int, types.CodeType]] = {}
+        # The functions that have entered it.
+        self._callers: set[types.CodeType] = set()
 
     def __enter__(self) -> None:
         entry, caller = _scopes.new_entry(self._setting, self._get_value), sys._getframe(1)
         try:
             self._open[entry] = id(caller), caller.f_code
+            self._callers.add(caller.f_code)
             _scopes.begin(entry, caller)
         except BaseException:
             self._end(entry)
@@ -58,10 +59,18 @@ class ScopeManager(contextlib.ContextDecorator):
         run = id(caller), caller.f_code
         in_force = [entry for entry in _scopes.in_force() if entry in self._open]
         own = [entry for entry in in_force if self._open.get(entry) == run]
-        if not own and caller.f_code.co_flags & _SUSPENDS:
-            # It is being closed from another context.
+        # The searches below take longer, when many tasks share the scope.
+        if not own and caller.f_code in self._callers:
             own = [entry for entry, its_run in self._open.copy().items() if its_run == run]
-        return next(reversed(own or in_force), None)
+        return next(reversed(own or in_force or self._left_open_by_generators()), None)
+
+    def _left_open_by_generators(self) -> list[Entry]:
+        """The entries that a generator owns but did not enter with its own `with`."""
+        return [
+            entry
+            for entry, (_, code) in self._open.copy().items()
+            if entry.generator is not None and entry.generator.f_code is not code
+        ]
 
     def _end(self, entry: Entry | None) -> None:
         if entry is not None:
@@ -92,12 +101,15 @@ def _around_call(scope: _NewScope, function: _AnyFunction) -> _AnyFunction:
             result = function(*args, **kwargs)
         if inspect.iscoroutine(result):
             return _around_coroutine(scope, lambda: result)()
-        if yields and inspect.isasyncgen(result):
+        # A wrapper closes its generator, so nothing else may refer to that, as a cache would.
+        if not yields or sys.getrefcount(result) > 2:
+            return result
+        if inspect.isasyncgen(result):
             return _around_async_generator(scope, lambda: result)()
-        if yields and inspect.isgenerator(result):
-            # One that has been started expects a value, which a new wrapper could not take.
-            is_new = inspect.getgeneratorstate(result) == inspect.GEN_CREATED
-            return _around_generator(scope, lambda: result)() if is_new else result
+        # One that has been started expects a value, which a new wrapper could not take.
+        if inspect.isgenerator(result) and not result.gi_suspended:
+            around = _around_generator(scope, lambda: result)
+            return (types.coroutine(around) if inspect.isawaitable(result) else around)()
         return result
 
     return wrapper

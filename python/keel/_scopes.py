@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, TypeVar
 
-from keel._entries import Entry, Held, Setting, State
+from keel._entries import Entry, Held, Setting, State, as_inheritable, inheritable
 from keel._generators import async_generator_of, has_event_loop, owning_generator
 from keel._threads import is_in_greenlet, real
 
@@ -85,6 +85,8 @@ def assign(setting: Setting, value: object) -> Any:
         previous = in_scope(swap, value)
         if entry is not None:
             entry.value, entry.get_value = value, lambda: value
+        else:
+            _replace_inherited(setting, value)
         return previous
     # The scope or the thread is not this code's to change, so the value lives in its context.
     previous = in_scope(try_out)
@@ -93,6 +95,16 @@ def assign(setting: Setting, value: object) -> Any:
     _entries.set(_with(entry))
     _rest(_entries.get())
     return previous
+
+
+def _replace_inherited(setting: Setting, value: object) -> None:
+    """Lets later copies of a task's context see what it set in place of its caller's value."""
+    held = _thread.held
+    for old in held.inherited:
+        if old.setting is setting:
+            new = inheritable(setting, lambda: value)
+            held.inherited = tuple(new if it is old else it for it in held.inherited)
+            _entries.set(tuple(new if it is old else it for it in _entries.get()))
 
 
 def is_settled(setting: Setting | None = None) -> bool:
@@ -133,7 +145,7 @@ def apart(inherited: tuple[Entry, ...], function: Callable[..., _T], *args: obje
 def to_inherit() -> tuple[Entry, ...]:
     """The innermost entry of each setting as it is now, for a task or a job to take to `apart`."""
     entries = (*_thread.held.inherited, *in_force())
-    return tuple(it.ended_copy() for it in {it.setting: it for it in entries}.values())
+    return tuple(map(as_inheritable, {it.setting: it for it in entries}.values()))
 
 
 def as_postponed_body(function: Callable[..., object], *args: object) -> None:

@@ -592,3 +592,110 @@ def test_a_decorator_covers_generators_that_another_decorator_hides(kind):
     assert [(item, kind.read()) for item in generator()] == asyncio.run(main()) == [(1, PLAIN)]
     kept = (item for item in "kept")
     assert kind.scope(1)(lambda: kept)() is kept
+
+
+def test_a_hidden_generator_stays_awaitable_and_a_shared_one_stays_open(kind):
+    def hide(function):
+        return functools.wraps(function)(lambda: function())
+
+    @kind.scope(1)
+    @hide
+    @types.coroutine
+    def awaitable():
+        yield
+        return kind.read()
+
+    async def main():
+        return await awaitable()
+
+    @kind.scope(1)
+    @functools.cache
+    def numbers():
+        yield from range(3)
+
+    assert asyncio.run(main()) == 1
+    assert [next(numbers()) for _ in range(3)] == [0, 1, 2]
+
+
+def test_a_chain_of_jobs_keeps_no_earlier_values():
+    config, values, executor = keel.Config("depth", None), weakref.WeakSet(), keel.Executor()
+
+    class Value:
+        pass
+
+    def link(left):
+        values.add(value := Value())
+        with config.scope(value):
+            if left:
+                return executor.submit(link, left - 1)
+        gc.collect()
+        return len(values)
+
+    result = link(200)
+    while not isinstance(result, int):
+        result = result.result()
+    assert result < 20
+
+
+def test_copies_of_a_jobs_context_see_what_it_set():
+    config, executor = keel.Config("depth", PLAIN), keel.Executor()
+
+    def read():
+        return config.value
+
+    def job():
+        config.set_local(5)
+        nested = executor.submit(contextvars.copy_context().run, read).result()
+        return read(), nested, on_another_thread(read), in_tasks(lambda: on_another_thread(read))
+
+    with config.scope(1):
+        assert (executor.submit(job).result(), read()) == ((5, 5, 5, {5}), 1)
+
+
+def test_scopes_that_a_finished_generator_left_open_can_be_ended(kind):
+    shared = kind.scope(1)
+
+    def start():
+        shared.__enter__()
+
+    def generator():
+        for _ in range(2):
+            yield start()
+
+    list(generator())
+    shared.__exit__()
+    shared.__exit__()
+    assert (kind.peek(), kind.read()) == (PLAIN, PLAIN)
+
+
+def test_an_event_loop_that_is_a_generator_owns_no_tasks_scope(kind):
+    stack = contextlib.ExitStack()
+
+    async def task():
+        stack.enter_context(kind.scope(1))
+        await asyncio.sleep(0)
+
+    def loop():  # Trio's is like this.
+        context = contextvars.copy_context()
+        context.run(task().send, None)
+        yield contextvars.copy_context().run(kind.read), context.run(kind.read)
+        context.run(stack.close)
+
+    async def main():
+        return list(loop())
+
+    assert asyncio.run(main()) == [(PLAIN, 1)]
+
+
+def test_an_exit_ends_its_own_entry_even_if_that_no_longer_holds(kind):
+    shared = kind.scope(1)
+
+    def out_of_order():
+        stack = contextlib.ExitStack()
+        stack.enter_context(kind.scope(2))
+        with shared:
+            stack.close()
+
+    with shared:
+        out_of_order()
+        assert kind.read() == 1

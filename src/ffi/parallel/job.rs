@@ -95,7 +95,7 @@ pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
         // SAFETY: the caller's promise.
         let taken = (unsafe { exclusive(job, "job") }?.0.take())
             .ok_or_else(|| error!(State, "the job has already been waited for"))?;
-        // The handle is not borrowed while this blocks, so the job may use it or free it.
+        // The handle is not borrowed while this blocks, since a job that runs here may free it.
         if let Err(refusal) = taken.wait_for_end() {
             // SAFETY: as above.
             unsafe { exclusive(job, "job") }?.0 = Some(taken);
