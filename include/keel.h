@@ -1374,8 +1374,11 @@ typedef struct keel_allocator keel_allocator;
 // `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` in that order, and uses the first that is set,
 // even if it is empty.
 //
-// If that string is malformed or has a bad value, every setting keeps its default. An unknown key
-// or a bad reserve is only skipped, and a hook that registers the key later still gets its value.
+// If that string is malformed or has a bad value, every setting keeps its default. Two mistakes
+// are only skipped: an unknown key, and a bad value for `expandable_segments_reserve` or
+// `expandable_segments_reserve_by_class`. A back end that adds the unknown key later still gets
+// its value.
+//
 // Keel reports these problems on stderr when the settings are first read or applied to.
 struct keel_allocator *keel_allocator_global(void);
 
@@ -1407,8 +1410,8 @@ void keel_allocator_free(struct keel_allocator *allocator);
 // change it fails with `KEEL_ERROR_CONFLICT`.
 keel_status keel_allocator_apply(struct keel_allocator *allocator, const char *text);
 
-// Gives the last string that was applied successfully, byte for byte. Free it with
-// `keel_text_free`.
+// Gives the last string that was applied successfully, byte for byte, or "" if there has been
+// none. Free it with `keel_text_free`.
 keel_status keel_allocator_last_applied(const struct keel_allocator *allocator, char **text);
 
 // Gives the settings as their canonical string, which you free with `keel_text_free`. It lists the
@@ -2243,8 +2246,9 @@ typedef int (*keel_block_spec_index_map)(const int64_t *arguments,
                                          void *data);
 
 // Makes a spec, which you free with `keel_block_spec_free`. `shape` gives the block's size in each
-// of `rank` dimensions, of which there are at most 1,024. If `index_map` is NULL, the spec gives
-// the first block at every grid position.
+// of `rank` dimensions, of which there are at most 1,024. Each size is 0 or more, or is
+// `KEEL_BLOCK_SPEC_SQUEEZED`. If `index_map` is NULL, the spec gives the first block at every grid
+// position.
 //
 // Keel passes `data` to `index_map`, and takes it over if this call succeeds. Unless `release` is
 // NULL, Keel calls it on `data` once this spec and all that were made from it have been freed, on

@@ -46,8 +46,9 @@ pub type keel_block_spec_index_map = Option<
 static MARKER: keel_block_spec = keel_block_spec(BlockSpec::NO_BLOCK_SPEC);
 
 /// Makes a spec, which you free with `keel_block_spec_free`. `shape` gives the block's size in each
-/// of `rank` dimensions, of which there are at most 1,024. If `index_map` is NULL, the spec gives
-/// the first block at every grid position.
+/// of `rank` dimensions, of which there are at most 1,024. Each size is 0 or more, or is
+/// `KEEL_BLOCK_SPEC_SQUEEZED`. If `index_map` is NULL, the spec gives the first block at every grid
+/// position.
 ///
 /// Keel passes `data` to `index_map`, and takes it over if this call succeeds. Unless `release` is
 /// NULL, Keel calls it on `data` once this spec and all that were made from it have been freed, on

@@ -36,8 +36,11 @@ pub(super) unsafe fn settings<'a>(allocator: *const keel_allocator) -> Result<&'
 /// `PYTORCH_HIP_ALLOC_CONF` and `PYTORCH_ALLOC_CONF` in that order, and uses the first that is set,
 /// even if it is empty.
 ///
-/// If that string is malformed or has a bad value, every setting keeps its default. An unknown key
-/// or a bad reserve is only skipped, and a hook that registers the key later still gets its value.
+/// If that string is malformed or has a bad value, every setting keeps its default. Two mistakes
+/// are only skipped: an unknown key, and a bad value for `expandable_segments_reserve` or
+/// `expandable_segments_reserve_by_class`. A back end that adds the unknown key later still gets
+/// its value.
+///
 /// Keel reports these problems on stderr when the settings are first read or applied to.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_allocator_global() -> *mut keel_allocator {
@@ -112,8 +115,8 @@ pub unsafe extern "C" fn keel_allocator_apply(
     })
 }
 
-/// Gives the last string that was applied successfully, byte for byte. Free it with
-/// `keel_text_free`.
+/// Gives the last string that was applied successfully, byte for byte, or "" if there has been
+/// none. Free it with `keel_text_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_allocator_last_applied(
     allocator: *const keel_allocator,
