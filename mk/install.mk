@@ -18,6 +18,7 @@ install_template = sed -e 's/@VERSION@/$(VERSION)/' -e 's/@SHARED@/libkeel.so.$(
 
 # Under sudo there is usually no cargo, and what `make` built is installed as it is.
 install: $(if $(shell command -v $(CARGO)),all) ## Install into DESTDIR/PREFIX (/usr/local)
+	@test ! "$(INSTALL_ROOT)" -ef . || { echo "PREFIX is the source folder: choose another" >&2; exit 1; }
 	@test -f $(OUT)/libkeel.so || { echo "Nothing is built and cargo is not on PATH: run make first" >&2; exit 1; }
 	install -D -m 755 $(OUT)/libkeel.so "$(INSTALL_ROOT)/lib/libkeel.so.$(VERSION)"
 	ln -sf libkeel.so.$(VERSION) "$(INSTALL_ROOT)/lib/libkeel.so.0"

@@ -113,6 +113,12 @@ def test_find_package_refuses_another_version(installed, version):
         cmake_targets(installed, f"-DWANTED_VERSION={version}")
 
 
+def test_the_source_folder_is_refused_as_a_prefix(repository):
+    with pytest.raises(AssertionError, match="PREFIX is the source folder"):
+        run("make", "-C", repository, "install", f"PREFIX={repository}", "CARGO=no-cargo")
+    assert not (repository / "lib").exists()
+
+
 def test_fetch_content(repository):
     cmake("framework", f"-DKEEL_GIT_URL=file://{repository}", f"-DKEEL_CARGO_TARGET_DIR={TARGET}")
     assert_agrees_on_three_threads("build/framework")
