@@ -114,7 +114,8 @@ def test_both_hosts_libraries_can_be_preloaded(python, lib_dir):
     # LD_PRELOAD cannot hold a path with a space.
     variables = {"LD_LIBRARY_PATH": str(lib_dir), "LD_PRELOAD": "libkeel_tvm.so libkeel_openmp.so"}
     found = value_of(python, "import keel; print(loaded('libkeel'))", **variables)
-    assert found == {f"{lib_dir}/libkeel{end}" for end in [".so.0", "_tvm.so", "_openmp.so"]}
+    ends = [".so.0", "_gate.so", "_tvm.so", "_openmp.so"]
+    assert found == {f"{lib_dir}/libkeel{end}" for end in ends}
 
 
 def test_a_tvm_model(python):
