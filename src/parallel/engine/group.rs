@@ -91,7 +91,11 @@ impl Group {
 
     #[inline]
     pub(super) fn priority(&self) -> Priority {
-        [Priority::Low, Priority::Normal, Priority::High][self.priority.load(Relaxed) as usize]
+        match self.priority.load(Relaxed) {
+            0 => Priority::Low,
+            1 => Priority::Normal,
+            _ => Priority::High,
+        }
     }
 
     /// For a thread that has taken a job, and has other things to do before it runs it.

@@ -42,13 +42,9 @@ impl Scheduler {
     /// For a group that is idle, and that the caller will not use again. It has not stopped.
     #[inline]
     pub(crate) fn close_group(&self, group: &Group) {
-        with_local(|local| {
-            let own = self
-                .thread_data(local)
-                .filter(|data| data.number == group.owner);
-            let owners = own.or_else(|| self.directory.get(group.owner));
-            (owners.expect("it has opened a group").free_groups).push(group, own.is_some());
-        });
+        let own = with_local(|local| self.thread_data(local)).filter(|it| it.number == group.owner);
+        let owners = own.or_else(|| self.directory.get(group.owner));
+        (owners.expect("it has opened a group").free_groups).push(group, own.is_some());
     }
 
     /// For a group that nobody can wait for. The thread that ends its last job calls `last_will`,

@@ -294,9 +294,14 @@ where
         } = self;
         // A job that is dropped is entered too, since its data's destructor may call Keel.
         let label = bequest.label;
-        let body = move || {
+        // The closures borrow it, since each move into one would copy it in pieces that stall.
+        let mut work = Some((data, run));
+        let body = || {
             let _span = runs.then(|| trace::span(Kind::Job, label));
-            let body = move || if runs { run(data, scope) } else { Ok(()) };
+            let body = || match work.take() {
+                Some((data, run)) if runs => run(data, scope),
+                _ => Ok(()),
+            };
             let failure: Box<dyn Any + Send> = match catch_unwind(AssertUnwindSafe(body)) {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => Box::new(error),
