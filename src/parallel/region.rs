@@ -15,7 +15,7 @@ use super::launch::Options;
 use super::policy::{WaitPolicy, retry_pause};
 use super::pool;
 use super::threads::{DEFAULT_STACK_SIZE, own_binding};
-use crate::sys::{ExitHook, memory};
+use crate::sys::{ExitHook, cancellation, memory};
 use crate::topology::{self, MAX_THREADS};
 use crate::trace::{self, Kind, Label};
 
@@ -157,7 +157,7 @@ impl Region {
 pub(crate) fn back_off(attempts: u64) {
     match retry_pause(attempts) {
         0 => thread::yield_now(),
-        time => thread::sleep(Duration::from_nanos(time)),
+        time => cancellation::sleep(Duration::from_nanos(time)),
     }
 }
 

@@ -5,6 +5,8 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
+use std::thread;
+use std::time::Duration;
 
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
 
@@ -36,4 +38,10 @@ impl Drop for Deferral {
         // SAFETY: as above. Enabling is no cancellation point.
         unsafe { pthread_setcancelstate(self.previous, &mut 0) };
     }
+}
+
+/// Use this in place of `thread::sleep`, which is a cancellation point.
+pub(crate) fn sleep(time: Duration) {
+    let _deferral = defer();
+    thread::sleep(time);
 }

@@ -10,7 +10,7 @@ use super::machine::Topology;
 use crate::error::Result;
 use crate::sys::affinity::{self, CpuSet, ThreadId};
 use crate::sys::fork::PerProcess;
-use crate::sys::{log, processes};
+use crate::sys::{cancellation, log, processes};
 use crate::text::{env_parsed, env_value, parse_bool};
 
 const OPT_IN: &str = "KEEL_BIND_RANKS";
@@ -111,7 +111,7 @@ fn await_ranks(launcher: ThreadId, rank: &Rank) -> Vec<(usize, CpuSet)> {
         if numbers.len() >= rank.seat.count {
             break;
         }
-        std::thread::sleep(PAUSE);
+        cancellation::sleep(PAUSE);
     }
     found
 }

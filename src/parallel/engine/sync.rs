@@ -28,7 +28,7 @@ mod imp {
     pub(crate) use crate::sys::thread_number::{
         give_back as give_back_number, take as take_number,
     };
-    use crate::sys::{ExitHook, clock::Nanos, futex};
+    use crate::sys::{ExitHook, cancellation, clock::Nanos, futex};
 
     /// Reading the clock takes about as long as one poll, and would delay an answer by that much.
     pub(crate) const POLLS_PER_CLOCK_READ: u32 = 8;
@@ -60,7 +60,7 @@ mod imp {
         if attempts < 16 {
             yield_now()
         } else {
-            std::thread::sleep(Duration::from_micros(50))
+            cancellation::sleep(Duration::from_micros(50))
         }
     }
 
