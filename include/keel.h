@@ -539,7 +539,8 @@ keel_status keel_job_submit_with(const struct keel_parallel_options *options,
 // A job gives its outcome once, and you must still free the handle. The result is
 // `KEEL_ERROR_STATE`, and nothing changes, if the outcome has been given, if the call comes from the
 // job itself or from work that the job is waiting for, or if this is a forked child that dropped
-// the job. Not concurrent.
+// the job. Keel does not always detect jobs on two different pools that wait for each other, and
+// those waits then hang. Not concurrent.
 keel_status keel_job_wait(struct keel_job *job);
 
 // Returns whether `keel_job_wait` would return at once. That is so if the job has ended, or if this
@@ -686,7 +687,7 @@ bool keel_group_is_cancelled(const struct keel_group *group);
 // Waits for the group's jobs as `keel_group_wait` does, discards any failure, and frees the group.
 // As an exception to the rule for handles, the jobs may go on using the handle until they end. One
 // of the jobs may even make this call. It then returns at once, and Keel frees the group when its
-// last job has ended.
+// last job has ended. The same happens to a call from work that the jobs are waiting for.
 void keel_group_free(struct keel_group *group);
 
 // -------------------------------------------------------------------------------------------------

@@ -88,7 +88,8 @@ unsafe fn submit<'a>(
 /// A job gives its outcome once, and you must still free the handle. The result is
 /// `KEEL_ERROR_STATE`, and nothing changes, if the outcome has been given, if the call comes from the
 /// job itself or from work that the job is waiting for, or if this is a forked child that dropped
-/// the job. Not concurrent.
+/// the job. Keel does not always detect jobs on two different pools that wait for each other, and
+/// those waits then hang. Not concurrent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_job_wait(job: *mut keel_job) -> keel_status {
     guard_tasks(|| {
