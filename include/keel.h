@@ -687,7 +687,8 @@ bool keel_group_is_cancelled(const struct keel_group *group);
 // Waits for the group's jobs as `keel_group_wait` does, discards any failure, and frees the group.
 // As an exception to the rule for handles, the jobs may go on using the handle until they end. One
 // of the jobs may even make this call. It then returns at once, and Keel frees the group when its
-// last job has ended. The same happens to a call from work that the jobs are waiting for.
+// last job has ended. The same happens to a call from work on the same pool that the jobs are
+// waiting for.
 void keel_group_free(struct keel_group *group);
 
 // -------------------------------------------------------------------------------------------------

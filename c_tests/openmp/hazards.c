@@ -61,6 +61,28 @@ static void thread_exit(void) {
   usleep(100000);
 }
 
+void GOMP_parallel_start(void (*)(void*), void*, unsigned), GOMP_parallel_end(void);
+
+static void pause_briefly(void* unused) { usleep(unused == NULL); }
+
+// The form from before GCC 4.9, where the caller runs its own part between two calls.
+static void* cancel_in_old_region(void* unused) {
+  pthread_cancel(pthread_self());
+  GOMP_parallel_start(pause_briefly, NULL, 2);
+  pause_briefly(NULL);
+  GOMP_parallel_end();
+  count = 1;
+  pthread_testcancel();
+  return unused;
+}
+
+static void cancelled_caller(void) {
+  pthread_t caller;
+  void* result;
+  CHECK(pthread_create(&caller, NULL, cancel_in_old_region, NULL) == 0);
+  CHECK(pthread_join(caller, &result) == 0 && result == PTHREAD_CANCELED && count == 1);
+}
+
 static void jump(void) {
   static jmp_buf outside;
   if (setjmp(outside)) return;
@@ -152,6 +174,7 @@ int main(int argc, char** argv) {
   } cases[] = {{"signals", signals},
                {"deep_tasks", deep_tasks},
                {"thread_exit", thread_exit},
+               {"cancelled_caller", cancelled_caller},
                {"jump", jump},
                {"wait_with_a_lock", wait_with_a_lock},
                {"crowded_locks", crowded_locks},

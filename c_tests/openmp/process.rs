@@ -73,6 +73,11 @@ fn leaving_a_region_by_force_does_not_end_the_process() {
 }
 
 #[apply(register)]
+fn a_cancelled_caller_ends_only_after_its_region() {
+    quietly(&mut script("hazards", "cancelled_caller"));
+}
+
+#[apply(register)]
 fn a_wait_for_one_task_does_not_go_on_to_its_successors() {
     quietly(&mut script("hazards", "wait_with_a_lock"));
 }

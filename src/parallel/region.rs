@@ -209,3 +209,13 @@ pub(crate) fn dismiss_crews() {
         }
     }
 }
+
+#[cfg(all(test, not(keel_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backing_off_is_no_cancellation_point() {
+        assert!(cancellation::is_kept_out_of(|| back_off(1000)));
+    }
+}

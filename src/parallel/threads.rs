@@ -13,7 +13,7 @@ use crate::error::{Result, error};
 use crate::sys::affinity::{self, CpuSet};
 use crate::sys::signals::SignalMask;
 use crate::sys::thread::{MAX_THREAD_NAME_BYTES, ThreadGroup};
-use crate::sys::{self, fork, memory};
+use crate::sys::{self, cancellation, fork, memory};
 use crate::text::{MAX_NAME_BYTES, check_length};
 use crate::topology::{Allowed, Placement, Plan, allowed};
 
@@ -81,6 +81,14 @@ pub(super) struct ThreadSpec {
     stack_size: usize,
     on_start: Option<ThreadCallback>,
     on_exit: Option<ThreadCallback>,
+}
+
+impl Drop for ThreadSpec {
+    fn drop(&mut self) {
+        // Releasing a callback runs the user's code, and a quick call can hold the last reference.
+        let _deferral = cancellation::defer();
+        (self.on_start, self.on_exit) = (None, None);
+    }
 }
 
 impl PoolOptions {
@@ -249,6 +257,31 @@ fn thread_name(pool: &str, tag: impl fmt::Display) -> String {
 #[cfg(test)]
 mod tests {
     use super::thread_name;
+
+    #[test]
+    #[cfg(not(keel_loom))]
+    fn releasing_a_pools_callbacks_is_no_cancellation_point() {
+        use std::{sync::Arc, thread, time::Duration};
+
+        use crate::parallel::{Pool, PoolOptions};
+        use crate::sys::cancellation;
+
+        struct Sleeper;
+        impl Drop for Sleeper {
+            fn drop(&mut self) {
+                thread::sleep(Duration::from_micros(1));
+            }
+        }
+        assert!(cancellation::is_kept_out_of(|| {
+            let (deferral, sleeper) = (cancellation::defer(), Sleeper);
+            let pool = Pool::new(PoolOptions {
+                on_thread_start: Some(Arc::new(move |_| _ = size_of_val(&sleeper))),
+                ..PoolOptions::default()
+            });
+            drop(deferral);
+            drop(pool.unwrap());
+        }));
+    }
 
     #[test]
     fn a_long_name_is_cut_and_keeps_its_number() {

@@ -45,3 +45,15 @@ pub(crate) fn sleep(time: Duration) {
     let _deferral = defer();
     thread::sleep(time);
 }
+
+/// Whether `body` returns on a thread that has been asked to end. If not, the process aborts.
+#[cfg(all(test, not(keel_loom)))]
+pub(crate) fn is_kept_out_of(body: fn()) -> bool {
+    let cancelled = thread::spawn(move || {
+        // SAFETY: the request stays pending unless the test fails.
+        unsafe { libc::pthread_cancel(libc::pthread_self()) };
+        body();
+        std::mem::forget(defer());
+    });
+    cancelled.join().is_ok()
+}

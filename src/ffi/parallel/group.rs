@@ -344,7 +344,8 @@ pub unsafe extern "C" fn keel_group_is_cancelled(group: *const keel_group) -> bo
 /// Waits for the group's jobs as `keel_group_wait` does, discards any failure, and frees the group.
 /// As an exception to the rule for handles, the jobs may go on using the handle until they end. One
 /// of the jobs may even make this call. It then returns at once, and Keel frees the group when its
-/// last job has ended. The same happens to a call from work that the jobs are waiting for.
+/// last job has ended. The same happens to a call from work on the same pool that the jobs are
+/// waiting for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn keel_group_free(group: *mut keel_group) {
     guard_hot(|| {

@@ -14,7 +14,7 @@ use super::schedule::Loop;
 use super::task::Block;
 use super::team::{Member, Team};
 use crate::parallel::{Presence, Region};
-use crate::sys::cancellation;
+use crate::sys::cancellation::{self, Deferral};
 use crate::sys::thread_exit::call_without_exit;
 use crate::trace::Span;
 
@@ -76,6 +76,7 @@ struct Split<'a> {
     stay: Stay<'a>,
     _span: Span,
     outer: *mut Split<'static>,
+    _deferral: Deferral,
 }
 
 thread_local! {
@@ -92,6 +93,7 @@ pub(super) unsafe fn begin_split(runtime: &Runtime, request: Request) -> bool {
     if outer.is_none() && !runtime.takes_region() {
         return false;
     }
+    let _deferral = cancellation::defer();
     let team = Box::into_raw(Box::new(new_team(runtime, outer, request)));
     // SAFETY: both boxes stay until `end_split`.
     let split = unsafe {
@@ -102,6 +104,7 @@ pub(super) unsafe fn begin_split(runtime: &Runtime, request: Request) -> bool {
             _span: begin(&*team),
             stay: enter(&*member),
             outer: INNERMOST_SPLIT.get(),
+            _deferral,
         }
     };
     INNERMOST_SPLIT.set(Box::into_raw(Box::new(split)).cast());

@@ -1,13 +1,12 @@
 //! What a scheduler keeps between launches, and how its threads pause.
 
 use std::sync::Barrier;
-use std::{mem, thread};
+use std::thread;
 
 use super::scheduler::Scheduler;
 use super::sync::give_way;
 use super::task::{Body, Captures, Context, Task};
 use super::threads::new_scheduler;
-use crate::parallel::back_off;
 use crate::parallel::policy::{Rules, WaitPolicy};
 use crate::sys::cancellation;
 
@@ -48,13 +47,5 @@ fn a_burst_of_callers_leaves_nothing_to_search_and_its_descriptors_are_reused() 
 
 #[test]
 fn a_long_wait_for_a_lock_is_no_cancellation_point() {
-    for pause in [give_way, back_off] {
-        let cancelled = thread::spawn(move || {
-            // SAFETY: the request stays pending, since nothing here is to be a cancellation point.
-            unsafe { libc::pthread_cancel(libc::pthread_self()) };
-            pause(1000);
-            mem::forget(cancellation::defer());
-        });
-        assert!(cancelled.join().is_ok());
-    }
+    assert!(cancellation::is_kept_out_of(|| give_way(1000)));
 }

@@ -13,8 +13,9 @@ use crate::sys::memory;
 
 /// A [`Scope`] for jobs that borrow nothing. It keeps its pool alive.
 ///
-/// Dropping it waits for its jobs, and forgets their failure. In one of its own jobs, or in work that
-/// they wait for, the drop returns at once, and the group goes when its last job has ended.
+/// Dropping it waits for its jobs, and forgets their failure. In one of its own jobs, or in work on the
+/// same pool that they wait for, the drop returns at once, and the group goes when its last job has
+/// ended.
 ///
 /// ```
 /// use keel::parallel::{GroupOptions, TaskGroup};
